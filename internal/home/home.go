@@ -1,0 +1,99 @@
+// Package home says where deck keeps its files, and writes and locks them safely.
+package home
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
+)
+
+// Path returns a path in $DECK_HOME, which defaults to ~/.deck.
+func Path(elements ...string) string {
+	root := os.Getenv("DECK_HOME")
+	if root == "" {
+		root = filepath.Join(shared(), "home")
+		if user, err := os.UserHomeDir(); err == nil {
+			root = filepath.Join(user, ".deck")
+		}
+	}
+	if absolute, err := filepath.Abs(root); err == nil {
+		root = absolute
+	}
+	return filepath.Join(append([]string{root}, elements...)...)
+}
+
+// shared is a folder for all of this user's runs, whatever their home: they share one Docker and one set of ports.
+func shared() string {
+	return filepath.Join(os.TempDir(), "deck-"+strconv.Itoa(os.Getuid()))
+}
+
+// Expand replaces a leading ~ with the user's home folder.
+func Expand(path string) string {
+	if path != "~" && !strings.HasPrefix(path, "~/") && !strings.HasPrefix(path, `~\`) {
+		return path
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return path
+	}
+	return filepath.Join(user, path[1:])
+}
+
+// WriteFile replaces a file in one step, making its folder if needed. It writes through a symbolic link.
+func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	// An existing file hands its mode on, and a private file must not inherit a loose one.
+	if info, err := os.Stat(path); err == nil && mode == 0o600 && info.Mode().Perm() != mode {
+		if err := os.Chmod(path, mode); err != nil {
+			return err
+		}
+	}
+	return maybe.WriteFile(path, data, mode)
+}
+
+// TryLock takes the named machine-wide lock if it is free, and returns nil if it isn't.
+// The system drops the lock when the process ends, so none is ever stale.
+func TryLock(name string) (unlock func(), err error) {
+	if err := os.MkdirAll(shared(), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(shared(), name+".lock"))
+	if held, err := lock.TryLock(); !held {
+		return nil, err
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// Lock waits for the named lock until ctx ends. It calls busy once if it has to wait.
+func Lock(ctx context.Context, name string, busy func()) (unlock func(), err error) {
+	// A blocking file lock can't be cancelled.
+	retry := time.NewTicker(25 * time.Millisecond)
+	defer retry.Stop()
+	for {
+		if unlock, err := TryLock(name); unlock != nil || err != nil {
+			return unlock, err
+		}
+		if busy != nil {
+			busy()
+			busy = nil
+		}
+		select {
+		case <-retry.C:
+		case <-ctx.Done():
+			return nil, fmt.Errorf("another deck process still holds the lock on %s: %w", name, ctx.Err())
+		}
+	}
+}
