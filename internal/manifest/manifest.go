@@ -1,0 +1,234 @@
+// Package manifest takes the text of Kubernetes manifests and returns their objects, read as kubectl reads them.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/getdeck/deck/internal/textfile"
+)
+
+const (
+	// MaxObjects is the most that one deck may hold.
+	MaxObjects = 100_000
+	// maxDocument is well above the 3 MiB that an API server accepts, to leave room for lists.
+	maxDocument = 8 << 20
+)
+
+// ErrTooMany says that MaxObjects was passed.
+var ErrTooMany = fmt.Errorf("a deck may hold up to %d objects. Split it into several decks", MaxObjects)
+
+// document is a part of a file, with the line on which it begins.
+type document struct {
+	line int
+	text []byte
+}
+
+// Parse returns the objects in a file. What kubectl tolerates but is probably a mistake goes to warn, if not nil.
+func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstructured, error) {
+	text, fault := textfile.Decode(data)
+	if fault != nil {
+		return nil, fault.In(name)
+	}
+	documents, isJSON := splitJSON(text)
+	if !isJSON {
+		documents = splitYAML(text)
+	}
+	var objects []*unstructured.Unstructured
+	for _, d := range documents {
+		place := func(fault *textfile.Fault) error {
+			fault.Line += d.line - 1
+			return fault.In(name)
+		}
+		encoded := d.text
+		if !isJSON {
+			var doubt *textfile.Fault
+			if encoded, doubt, fault = toJSON(d.text); fault != nil {
+				return nil, place(fault)
+			} else if doubt != nil && warn != nil {
+				warn(place(doubt).Error())
+			}
+		}
+		var value any
+		err := kjson.Unmarshal(encoded, &value)
+		if err == nil {
+			objects, err = collect(objects, value, "", "")
+		}
+		if err != nil {
+			return nil, place(&textfile.Fault{Line: firstLine(d.text), Column: 1, Message: err.Error() + "."})
+		}
+	}
+	return objects, nil
+}
+
+func toJSON(text []byte) (encoded []byte, doubt, fault *textfile.Fault) {
+	if len(text) > maxDocument {
+		return nil, nil, &textfile.Fault{Line: 1, Column: 1, Message: fmt.Sprintf("this YAML document is over the limit of %d MiB. Separate its objects with ---.", maxDocument>>20)}
+	}
+	if fault := textfile.Expansion(text); fault != nil {
+		return nil, nil, fault
+	}
+	if encoded, err := yaml.YAMLToJSONStrict(text); err == nil {
+		return encoded, nil, nil
+	}
+	encoded, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, nil, textfile.Syntax(text, err)
+	}
+	return encoded, textfile.DuplicateKey(text), nil
+}
+
+// splitJSON splits a stream of JSON values, if that is what text is.
+func splitJSON(text []byte) ([]document, bool) {
+	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
+		return nil, false
+	}
+	var documents []document
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for line, counted := 1, 0; len(documents) <= MaxObjects; {
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); err != nil {
+			return documents, errors.Is(err, io.EOF)
+		}
+		start := int(decoder.InputOffset()) - len(raw)
+		line += bytes.Count(text[counted:start], []byte("\n"))
+		counted = start
+		documents = append(documents, document{line, raw})
+	}
+	return documents, true
+}
+
+func splitYAML(text []byte) []document {
+	var documents []document
+	start, startLine, offset, number, blank := 0, 1, 0, 0, true
+	for line := range bytes.Lines(text) {
+		number++
+		marker := len(line) >= 3 && (string(line[:3]) == "---" || string(line[:3]) == "...") &&
+			(len(line) == 3 || strings.IndexByte(" \t\n#", line[3]) >= 0)
+		rest := line
+		if marker {
+			if !blank {
+				documents = append(documents, document{startLine, text[start:offset]})
+			}
+			rest = bytes.TrimLeft(line[3:], " \t")
+			start, startLine, blank = offset+len(line)-len(rest), number, true
+		}
+		if rest = bytes.TrimSpace(rest); len(rest) > 0 && rest[0] != '#' && line[0] != '%' {
+			blank = false
+		}
+		offset += len(line)
+	}
+	if !blank {
+		documents = append(documents, document{startLine, text[start:]})
+	}
+	return documents
+}
+
+// firstLine returns the number of the first line that is neither blank nor a comment.
+func firstLine(text []byte) int {
+	number := 1
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			break
+		}
+		number++
+	}
+	return number
+}
+
+// collect appends the objects in a decoded document. The items of a typed list inherit its version and kind.
+func collect(objects []*unstructured.Unstructured, value any, apiVersion, kind string) ([]*unstructured.Unstructured, error) {
+	var items []any
+	switch v := value.(type) {
+	case nil:
+	case []any:
+		items = v
+	case map[string]any:
+		if len(v) == 0 {
+			break
+		}
+		object := &unstructured.Unstructured{Object: v}
+		if object.GetKind() == "" && object.GetAPIVersion() == "" && kind != "" {
+			object.SetAPIVersion(apiVersion)
+			object.SetKind(kind)
+		}
+		list, hasItems := v["items"]
+		if element, isList := strings.CutSuffix(object.GetKind(), "List"); isList && (hasItems || element == "") {
+			items, apiVersion, kind = []any{list}, object.GetAPIVersion(), element
+			break
+		}
+		if len(objects) >= MaxObjects {
+			return nil, ErrTooMany
+		}
+		return append(objects, object), check(object)
+	default:
+		return nil, errors.New("this is plain text, not a Kubernetes object")
+	}
+	for _, item := range items {
+		var err error
+		if objects, err = collect(objects, item, apiVersion, kind); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// check makes sure that the object's identity and metadata can be read without loss.
+func check(object *unstructured.Unstructured) error {
+	kind, metadata := object.GetKind(), object.Object["metadata"]
+	switch {
+	case object.Object["decks"] != nil && kind == "":
+		return errors.New("this is a Deckfile, not a manifest")
+	case kind == "" && object.GetAPIVersion() != "" && object.Object["name"] != nil:
+		return errors.New("this is a Helm chart, not a manifest. Use type: helm")
+	case kind == "":
+		return errors.New("this object has no kind")
+	case kind == "Kustomization" && (object.GetAPIVersion() == "" || strings.HasPrefix(object.GetAPIVersion(), "kustomize.config.k8s.io/")):
+		return errors.New("this is a kustomization, not a manifest. Use type: kustomize")
+	case object.GetAPIVersion() == "":
+		return fmt.Errorf("this %s has no apiVersion", kind)
+	}
+	if version, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil || version.Version == "" {
+		return fmt.Errorf("the apiVersion of this %s isn't of the form group/version", kind)
+	}
+	fields, _ := metadata.(map[string]any)
+	for _, name := range []string{"name", "generateName", "namespace"} {
+		text, isText := fields[name].(string)
+		if !isText && fields[name] != nil {
+			return fmt.Errorf("metadata.%s of this %s must be text. Put it in quotes", name, kind)
+		}
+		if problems := path.IsValidPathSegmentName(text); len(problems) > 0 {
+			return fmt.Errorf("metadata.%s of this %s %s", name, kind, problems[0])
+		}
+	}
+	if object.GetName() == "" && object.GetGenerateName() == "" {
+		return fmt.Errorf("this %s has no metadata.name", kind)
+	}
+	for _, name := range []string{"labels", "annotations"} {
+		pairs, isMap := fields[name].(map[string]any)
+		if !isMap && fields[name] != nil {
+			return fmt.Errorf("metadata.%s of %s %s must be a mapping", name, kind, object.GetName())
+		}
+		if !isMap {
+			delete(fields, name)
+		}
+		for key, value := range pairs {
+			if value == nil {
+				pairs[key] = ""
+			} else if _, isText := value.(string); !isText {
+				return fmt.Errorf("%q in the %s of %s %s must be text. Put its value in quotes", key, name, kind, object.GetName())
+			}
+		}
+	}
+	return nil
+}

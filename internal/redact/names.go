@@ -1,0 +1,86 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	wordBreak  = regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`)
+	secretWord = regexp.MustCompile(`password|passwd|passphrase|token|keys?$|^(pass|pwd|secret|credentials?)$`)
+	// A name that ends in one of these describes a secret, or points to one, but doesn't hold it.
+	aboutWords = []string{
+		"name", "names", "namespace", "ref", "file", "path", "dir", "url", "uri", "endpoint", "ttl", "size", "length", "type", "policy",
+		"algorithm", "encoding", "format", "seconds", "duration", "expiry", "timeout", "usage", "usages", "enabled", "header", "prefix",
+	}
+	// Kubernetes and charts use these for the names of labels and of Secrets.
+	harmlessName = regexp.MustCompile(`(?i)^(topologyKey|.*labelKeys?|existing.*|.*pullSecrets?|secret|tlsSecret)$`)
+)
+
+// isSecretName reports whether a name says that its value is a password, a token or a key.
+func isSecretName(name string) bool {
+	if harmlessName.MatchString(name[strings.LastIndex(name, ".")+1:]) {
+		return false
+	}
+	words := strings.Fields(strings.ToLower(wordBreak.ReplaceAllString(name, "$1 $2")))
+	return slices.ContainsFunc(words, secretWord.MatchString) && !slices.Contains(aboutWords, words[len(words)-1])
+}
+
+// isReference reports whether a value is a variable or a template's action, which holds no secret itself.
+func isReference(value string) bool { return strings.Contains(value, "{{") }
+
+// Value returns the placeholder for a named value that is secret by its name or is a known secret,
+// and any other value with the known secrets in it replaced.
+func (r *Redactor) Value(where, name, value string) string {
+	if slices.Contains([]string{"", "true", "false", "null", "{}", "[]"}, strings.ToLower(value)) || isReference(value) {
+		return value
+	}
+	// Of a path such as auth.token.ttl or keys[0].size, only the last name is the value's own.
+	last := name[strings.LastIndex(name, ".")+1:]
+	placeholder, known := r.known(value)
+	if isSecretName(last) && !known {
+		placeholder = r.learn(value)
+	} else if !known || !isSecretName(last) && digits.MatchString(value) && len(value) < minSpread {
+		return r.Text(value)
+	}
+	r.note(where, name)
+	return placeholder
+}
+
+// Variable is Value for one of a Deckfile's variables.
+func (r *Redactor) Variable(name, value string) string { return r.Value("variables", name, value) }
+
+// LearnSetFile records the files that a --set-file flag assigns to secret names.
+func (r *Redactor) LearnSetFile(flag string, read func(file string) []byte) {
+	for pair := range strings.SplitSeq(flag, ",") {
+		if name, file, _ := strings.Cut(pair, "="); isSecretName(name) {
+			r.Value("--set-file", name, string(read(file)))
+		}
+	}
+}
+
+var (
+	assignment  = regexp.MustCompile(`(?m)([A-Za-z][\w.\[\]-]*)("?[ \t]*(?:=[ \t]*|:[ \t]+|":"))("[^"\n]*"|'[^'\n]*'|[^\s"',&;#]+)`)
+	urlPassword = regexp.MustCompile(`(://[^/\s:@"']*:)([^/\s@"']+)(@)|(https?://)([^/\s:@"']+)(@)`)
+)
+
+// assignments replaces the values of NAME=VALUE and NAME: VALUE in free text, and the credentials in URLs.
+func (r *Redactor) assignments(where, text string) string {
+	text = urlPassword.ReplaceAllStringFunc(text, func(match string) string {
+		m := urlPassword.FindStringSubmatch(match)
+		if password := m[2] + m[5]; !isReference(password) && !strings.Contains(password, "$") {
+			r.note(where, "the credentials of a URL")
+			return m[1] + m[4] + r.learn(password) + "@"
+		}
+		return match
+	})
+	return assignment.ReplaceAllStringFunc(text, func(match string) string {
+		m := assignment.FindStringSubmatch(match)
+		value := strings.Trim(m[3], `"'`)
+		if m[1] == "key" || !isSecretName(m[1]) || value == "" || strings.ContainsAny(value[:1], "$|>{[(*") {
+			return match
+		}
+		return m[1] + m[2] + strings.Replace(m[3], value, r.Value(where, m[1], value), 1)
+	})
+}

@@ -1,0 +1,184 @@
+// Package archive packs files into a reproducible .tgz, and unpacks one within limits and within its folder.
+package archive
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// File is an entry of an archive: a regular file, or a symbolic link if Link is set.
+type File struct {
+	Name string
+	Data []byte
+	Link string
+}
+
+// Budget is what may still be unpacked. Nested archives share one.
+type Budget struct {
+	bytes, maxBytes     int64
+	entries, maxEntries int
+}
+
+// InMemory is the budget for a chart or a bundle.
+func InMemory() *Budget { return &Budget{maxBytes: 256 << 20, maxEntries: 100_000} }
+
+// OnDisk is the budget for a git checkout.
+func OnDisk() *Budget { return &Budget{maxBytes: 2 << 30, maxEntries: 500_000} }
+
+// Spend counts one entry of the given size.
+func (b *Budget) Spend(size int64) error {
+	if b.entries++; b.entries > b.maxEntries {
+		return fmt.Errorf("it holds more than the limit of %d entries", b.maxEntries)
+	}
+	if size > b.maxBytes-b.bytes {
+		return fmt.Errorf("unpacked, it is over the limit of %d MiB", b.maxBytes>>20)
+	}
+	b.bytes += size
+	return nil
+}
+
+// IsGzip reports whether data begins as a gzip stream does.
+func IsGzip(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
+
+// Writer writes a .tgz whose bytes depend only on the files added.
+type Writer struct {
+	zip *gzip.Writer
+	tar *tar.Writer
+}
+
+// NewWriter starts an archive.
+func NewWriter(w io.Writer) *Writer {
+	zip, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only on an unknown level
+	return &Writer{zip, tar.NewWriter(zip)}
+}
+
+// Add appends a file.
+func (w *Writer) Add(f File) error {
+	header := &tar.Header{Name: f.Name, Mode: 0o644, Size: int64(len(f.Data)), Typeflag: tar.TypeReg}
+	if f.Link != "" {
+		header.Typeflag, header.Linkname = tar.TypeSymlink, f.Link
+	}
+	if err := w.tar.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := w.tar.Write(f.Data)
+	return err
+}
+
+// Close ends the archive.
+func (w *Writer) Close() error { return errors.Join(w.tar.Close(), w.zip.Close()) }
+
+// Pack writes a folder as an archive, without its .git.
+func Pack(w io.Writer, dir string) error {
+	out, budget := NewWriter(w), OnDisk()
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if name == ".git" {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err != nil || info.IsDir() {
+			return err
+		}
+		if err := budget.Spend(info.Size()); err != nil {
+			return err
+		}
+		f := File{Name: name}
+		if entry.Type()&fs.ModeSymlink != 0 {
+			f.Link, err = os.Readlink(filepath.Join(dir, name))
+		} else {
+			f.Data, err = os.ReadFile(filepath.Join(dir, name))
+		}
+		if err != nil {
+			return err
+		}
+		return out.Add(f)
+	})
+	return errors.Join(err, out.Close())
+}
+
+func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name string, content io.Reader) error) error {
+	zip, err := gzip.NewReader(r)
+	if err != nil {
+		return errors.New("it isn't a .tgz archive")
+	}
+	// Headers and padding count too, or an endless run of them would pass for free.
+	stream := io.LimitReader(zip, budget.maxBytes+int64(budget.maxEntries)*2048)
+	reader := tar.NewReader(stream)
+	for {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			// The checksum comes after the last entry.
+			if _, err = io.Copy(io.Discard, stream); err == nil {
+				return nil
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("the archive is damaged: %w", err)
+		}
+		if err := budget.Spend(header.Size); err != nil {
+			return err
+		}
+		name := path.Clean(strings.ReplaceAll(header.Name, `\`, "/"))
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("its entry %q points outside the archive", header.Name)
+		}
+		if header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		if err := visit(header, name, reader); err != nil {
+			return err
+		}
+	}
+}
+
+// Read returns the files of an archive that holds only regular ones.
+func Read(data []byte, budget *Budget) ([]File, error) {
+	var files []File
+	err := walk(bytes.NewReader(data), budget, func(header *tar.Header, name string, content io.Reader) error {
+		if header.Typeflag != tar.TypeReg {
+			return fmt.Errorf("its entry %q is a link or a device, not a file", name)
+		}
+		f := File{Name: name, Data: make([]byte, header.Size)}
+		if _, err := io.ReadFull(content, f.Data); err != nil {
+			return fmt.Errorf("the archive is damaged: %w", err)
+		}
+		files = append(files, f)
+		return nil
+	})
+	return files, err
+}
+
+// Extract unpacks an archive that Pack made. No entry, even by way of a link, is written outside dir.
+func Extract(r io.Reader, dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return walk(r, OnDisk(), func(header *tar.Header, name string, content io.Reader) error {
+		if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
+			return err
+		}
+		if header.Typeflag == tar.TypeSymlink {
+			return root.Symlink(header.Linkname, name)
+		}
+		f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(f, content)
+		return errors.Join(err, f.Close())
+	})
+}

@@ -1,0 +1,138 @@
+// Package fetch takes a URL, a git repository or a chart's name and returns its content, from the cache or the
+// network, as the lock pins it.
+package fetch
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"sync"
+)
+
+// Fetcher gets each thing once, however many sources ask for it.
+type Fetcher struct {
+	// Offline forbids the network.
+	Offline bool
+	// Lock is nil if there is none. Set it before fetching anything that it pins.
+	Lock []Pin
+	Warn func(string)
+
+	contents memo[fetched]
+	indexes  memo[*chartIndex]
+	trees    memo[Tree]
+	scratch  memo[string]
+
+	mutex sync.Mutex
+	used  []Pin
+	dir   string
+}
+
+type fetched struct {
+	pin  Pin
+	data []byte
+}
+
+// memo runs a function once for each key and keeps its result.
+type memo[T any] struct{ calls sync.Map }
+
+func (m *memo[T]) do(key string, f func() (T, error)) (T, error) {
+	call, _ := m.calls.LoadOrStore(key, sync.OnceValues(f))
+	return call.(func() (T, error))()
+}
+
+// Used returns the pins of all that was fetched since the last Forget.
+func (f *Fetcher) Used() []Pin {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return slices.Clone(f.used)
+}
+
+// Forget empties Used.
+func (f *Fetcher) Forget() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.used = nil
+}
+
+// TempDir makes a folder that Close removes.
+func (f *Fetcher) TempDir() (string, error) {
+	parent, err := f.scratch.do("", func() (dir string, err error) {
+		f.dir, err = os.MkdirTemp("", "deck-sources-")
+		return f.dir, err
+	})
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "")
+}
+
+// Close removes the checkouts.
+func (f *Fetcher) Close() {
+	if f.dir != "" {
+		_ = os.RemoveAll(f.dir) // the system clears its temporary folder in the end
+	}
+}
+
+// download gets a thing from the network: what the pin names if there is one, else what is current.
+type download func(ctx context.Context, pinned *Pin) (fetched, error)
+
+// resolve is the one path by which remote content arrives.
+func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetched, error) {
+	result, err := f.contents.do(request.key(), func() (fetched, error) {
+		var pinned *Pin
+		if i := slices.IndexFunc(f.Lock, func(p Pin) bool { return p.key() == request.key() }); i >= 0 {
+			pinned = &f.Lock[i]
+			if data, ok := readPinned(*pinned); ok {
+				return fetched{*pinned, data}, nil
+			}
+		} else if f.Lock != nil {
+			f.Warn(fmt.Sprintf("deck.lock doesn't pin %s. Run deck lock to add it.", request))
+		}
+		if f.Offline {
+			if pin, data, ok := readIndex(request.key()); ok && pinned == nil {
+				return fetched{pin, data}, nil
+			}
+			return fetched{}, fmt.Errorf("%s isn't in the cache, and --offline forbids fetching it. Run deck lock once with a network", request)
+		}
+		got, err := get(ctx, pinned)
+		if err != nil {
+			return fetched{}, err
+		}
+		if got.pin.Git == "" {
+			got.pin.Digest = Digest(got.data)
+		}
+		if pinned != nil {
+			if got.pin.Digest != pinned.Digest || got.pin.Commit != pinned.Commit {
+				return fetched{}, fmt.Errorf("%s no longer matches deck.lock: it is %s, and the lock has %s. If you expect the change, run deck lock --update",
+					request, got.pin.Digest+got.pin.Commit, pinned.Digest+pinned.Commit)
+			}
+			got.pin = *pinned
+		}
+		if err := store(got.pin, got.data); err != nil {
+			f.Warn(fmt.Sprintf("%s can't be cached: %v", request, err))
+		}
+		return got, nil
+	})
+	if err == nil {
+		f.mutex.Lock()
+		defer f.mutex.Unlock()
+		f.used = append(f.used, result.pin)
+	}
+	return result, err
+}
+
+var (
+	userInfo    = regexp.MustCompile(`(?i)\b((?:https?|oci|git)://)[^/\s]*@|(ssh://[^/\s:@]*):[^/\s]*(@)`)
+	secretQuery = regexp.MustCompile(`(?i)([?&][\w.-]*(?:token|key|secret|password|sig|signature|credential|auth)[\w.-]*=)[^&#\s"]*`)
+)
+
+// Display hides the credentials of every URL in text.
+func Display(text string) string {
+	return secretQuery.ReplaceAllString(userInfo.ReplaceAllString(text, "$1$2$3"), "${1}hidden")
+}
+
+// sameOrigin reports whether credentials for one address may go to the other.
+func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && a.Host == b.Host }

@@ -1,0 +1,249 @@
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	maxDownload  = 128 << 20
+	maxRedirects = 10
+	// maxTransfer ends a server that keeps a download alive with a trickle.
+	maxTransfer = 15 * time.Minute
+	attempts    = 4
+	firstPause  = 200 * time.Millisecond
+)
+
+// maxSilence is a variable so that tests needn't wait it out.
+var maxSilence = 20 * time.Second
+
+// limitError is a refusal that another try wouldn't change.
+type limitError string
+
+func (e limitError) Error() string { return string(e) }
+
+// StatusError is an HTTP answer other than 200.
+type StatusError struct{ Code int }
+
+func (e StatusError) Error() string {
+	text := fmt.Sprintf("the server answered %d %s", e.Code, http.StatusText(e.Code))
+	switch e.Code {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return text + ". Check the credentials"
+	case http.StatusNotFound:
+		return text + ". Check the address"
+	}
+	return text
+}
+
+// Access is how to get into a server.
+type Access struct {
+	Username, Password string
+	// PassCredentials sends them also to a chart's download on another host.
+	PassCredentials bool
+	CA, Cert, Key   []byte
+	Insecure        bool
+	PlainHTTP       bool
+}
+
+func (a Access) client(ctx context.Context) (*http.Client, error) {
+	transport := http.DefaultTransport.(*http.Transport)
+	if a.Insecure || a.CA != nil || a.Cert != nil {
+		transport = transport.Clone()
+		transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: a.Insecure}
+	}
+	if a.CA != nil {
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(a.CA) {
+			return nil, errors.New("the CA file holds no PEM certificate")
+		}
+	}
+	if a.Cert != nil {
+		pair, err := tls.X509KeyPair(a.Cert, a.Key)
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate can't be used: %w", err)
+		}
+		transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
+	}
+	return &http.Client{Transport: limited{ctx, transport}, Timeout: maxTransfer, CheckRedirect: checkRedirect}, nil
+}
+
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return limitError(fmt.Sprintf("it redirects more than the limit of %d times", maxRedirects))
+	}
+	// net/http would pass both on to another port or a subdomain, and the referrer may hold a token.
+	next.Header.Del("Referer")
+	if !sameOrigin(next.URL, via[0].URL) {
+		next.Header.Del("Authorization")
+	}
+	return nil
+}
+
+// limited ends a transfer that is too large or falls silent, or whose run is over.
+type limited struct {
+	run  context.Context
+	next http.RoundTripper
+}
+
+func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	detach := context.AfterFunc(l.run, func() { cancel(l.run.Err()) })
+	silence := limitError(fmt.Sprintf("the server sent nothing for %s", maxSilence))
+	body := &limitedBody{ctx: ctx, watchdog: time.AfterFunc(maxSilence, func() { cancel(silence) })}
+	body.release = func() { body.watchdog.Stop(); detach(); cancel(nil) }
+	response, err := l.next.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		defer body.release()
+		return nil, body.cause(err)
+	}
+	body.ReadCloser, response.Body = response.Body, body
+	if response.ContentLength > maxDownload {
+		return nil, errors.Join(errTooLarge, body.Close())
+	}
+	return response, nil
+}
+
+var errTooLarge = limitError(fmt.Sprintf("it is over the download limit of %d MiB", maxDownload>>20))
+
+type limitedBody struct {
+	io.ReadCloser
+	ctx      context.Context
+	watchdog *time.Timer
+	release  func()
+	size     int
+}
+
+func (b *limitedBody) cause(err error) error {
+	if err != nil && !errors.Is(err, io.EOF) && b.ctx.Err() != nil {
+		return context.Cause(b.ctx)
+	}
+	return err
+}
+
+func (b *limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.watchdog.Reset(maxSilence)
+	if b.size += n; b.size > maxDownload {
+		return n, errTooLarge
+	}
+	return n, b.cause(err)
+}
+
+func (b *limitedBody) Close() error {
+	defer b.release()
+	return b.ReadCloser.Close()
+}
+
+// retry runs try until it succeeds, fails for good, or has had its attempts.
+func retry(ctx context.Context, passing func(error) bool, try func() error) error {
+	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, pause*2 {
+		err := try()
+		if err == nil || attempt == attempts || !passing(err) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	if status, ok := errors.AsType[StatusError](err); ok {
+		return status.Code >= 500 || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return !dns.IsNotFound
+	}
+	_, overLimit := errors.AsType[limitError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return !overLimit && !untrusted
+}
+
+// get downloads address, and returns the addresses that it was redirected through, the last first.
+func get(ctx context.Context, address string, access Access) (data []byte, hops []*url.URL, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s isn't a valid URL", Display(address))
+	}
+	if access.Username != "" || access.Password != "" {
+		request.SetBasicAuth(access.Username, access.Password)
+	}
+	request.Header.Set("User-Agent", "deck")
+	client, err := access.client(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = retry(ctx, mayPass, func() error {
+		response, err := client.Do(request)
+		if err != nil {
+			return errors.Unwrap(err) // the wrapper repeats the address, credentials and all
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return StatusError{response.StatusCode}
+		}
+		hops = nil
+		for r := response.Request; r.Response != nil; r = r.Response.Request {
+			hops = append(hops, r.URL)
+		}
+		data, err = io.ReadAll(response.Body)
+		return err
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("can't fetch %s: %w", Display(address), err)
+	}
+	return data, hops, nil
+}
+
+// URL returns the content at an http(s) address.
+func (f *Fetcher) URL(ctx context.Context, address string) ([]byte, error) {
+	request := Pin{URL: Display(address)}
+	result, err := f.resolve(ctx, request, func(ctx context.Context, pinned *Pin) (fetched, error) {
+		if pinned != nil && pinned.Resolved != "" {
+			address = withCredentials(pinned.Resolved, address)
+		}
+		data, hops, err := get(ctx, address, Access{})
+		request.Resolved = versioned(address, hops)
+		return fetched{request, data}, err
+	})
+	return result.data, err
+}
+
+// versioned returns the address of the release that a "latest" address leads to. Later hops are signed, and expire.
+func versioned(address string, hops []*url.URL) string {
+	if !strings.Contains(address, "/latest") {
+		return ""
+	}
+	for i := len(hops) - 1; i >= 0; i-- {
+		if hop := hops[i]; !strings.Contains(hop.Path, "/latest") {
+			if hop.RawQuery != "" {
+				return ""
+			}
+			return Display(hop.String())
+		}
+	}
+	return ""
+}
+
+// withCredentials gives address the user and password of another, if they share an origin.
+func withCredentials(address, from string) string {
+	to, err := url.Parse(address)
+	owner, ownerErr := url.Parse(from)
+	if err != nil || ownerErr != nil || !sameOrigin(to, owner) {
+		return address
+	}
+	to.User = owner.User
+	return to.String()
+}
