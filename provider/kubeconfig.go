@@ -1,0 +1,138 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/getdeck/deck/internal/home"
+	"github.com/getdeck/deck/internal/suggest"
+)
+
+// kubeconfigFiles returns the user's kubeconfig files. Where they disagree, the first wins.
+func kubeconfigFiles() []string {
+	files := slices.DeleteFunc(filepath.SplitList(os.Getenv("KUBECONFIG")), func(file string) bool { return file == "" })
+	if len(files) == 0 {
+		return []string{home.Expand(filepath.Join("~", ".kube", "config"))}
+	}
+	return files
+}
+
+func loadContext(name string) (string, *rest.Config, error) {
+	rules := &clientcmd.ClientConfigLoadingRules{Precedence: kubeconfigFiles()}
+	kubeconfig, err := rules.Load()
+	if err != nil {
+		return "", nil, fmt.Errorf("can't read your kubeconfig: %w", err)
+	}
+	if name = cmp.Or(name, kubeconfig.CurrentContext); name == "" {
+		return "", nil, errors.New("your kubeconfig has no current context. Pass --context NAME, or --provider k3d to make a cluster")
+	}
+	if kubeconfig.Contexts[name] == nil {
+		return "", nil, fmt.Errorf("your kubeconfig has no context %q.%s", name, suggest.HintOrList(name, slices.Sorted(maps.Keys(kubeconfig.Contexts))))
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	return name, config, err
+}
+
+func (p *Provider) connectContext(ctx context.Context) (*Cluster, error) {
+	name, config, err := loadContext(p.options.Context)
+	if err != nil {
+		return nil, err
+	}
+	if err := probe(ctx, config, "/version"); err != nil {
+		return nil, fmt.Errorf("the cluster of context %s, at %s, can't be used: %w. Start it, or pick another with --context", name, config.Host, err)
+	}
+	c := &Cluster{Name: name, Context: name, Provider: p.Kind, Ports: []Port{}, Config: config}
+	// A bare cluster has no nodes by whichever name it is reached.
+	if s, ok := bareAt(ctx, config.Host); ok {
+		c.NoPods, c.NoControllers = true, s.noControllers
+	}
+	return c, nil
+}
+
+// editKubeconfig changes the user's kubeconfig files under a lock. edit gets them all, and changes them in place.
+func editKubeconfig(ctx context.Context, edit func(configs []*clientcmdapi.Config)) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	unlock, err := home.Lock(ctx, "kubeconfig", nil)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	files := kubeconfigFiles()
+	configs, before := make([]*clientcmdapi.Config, len(files)), make([]string, len(files))
+	for i, file := range files {
+		if configs[i], err = clientcmd.LoadFromFile(file); errors.Is(err, fs.ErrNotExist) {
+			configs[i] = clientcmdapi.NewConfig()
+		} else if err != nil {
+			return fmt.Errorf("%s can't be read, and is left as it is: %w", file, err)
+		}
+		text, err := clientcmd.Write(*configs[i])
+		if err != nil {
+			return err
+		}
+		before[i] = string(text)
+	}
+	edit(configs)
+	for i, file := range files {
+		text, err := clientcmd.Write(*configs[i])
+		if err == nil && string(text) != before[i] && file != os.DevNull {
+			err = home.WriteFile(file, text, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mergeKubeconfig(ctx context.Context, cluster *clientcmdapi.Config, selectContext bool) error {
+	name := cluster.CurrentContext
+	return editKubeconfig(ctx, func(configs []*clientcmdapi.Config) {
+		into := configs[max(0, slices.IndexFunc(configs, func(c *clientcmdapi.Config) bool { return c.Contexts[name] != nil }))]
+		entry := *cluster.Contexts[name]
+		if old := into.Contexts[name]; old != nil {
+			entry.Namespace = old.Namespace
+		}
+		into.Contexts[name] = &entry
+		maps.Copy(into.Clusters, cluster.Clusters)
+		maps.Copy(into.AuthInfos, cluster.AuthInfos)
+		if selectContext {
+			configs[0].CurrentContext = name
+		}
+	})
+}
+
+// dropContext removes a context. It selects no other in its place, since that might be production.
+func dropContext(ctx context.Context, name string) error {
+	return editKubeconfig(ctx, func(configs []*clientcmdapi.Config) {
+		for _, config := range configs {
+			if config.CurrentContext == name {
+				config.CurrentContext = ""
+			}
+			entry := config.Contexts[name]
+			if entry == nil {
+				continue
+			}
+			delete(config.Contexts, name)
+			others := slices.Collect(maps.Values(config.Contexts))
+			if !slices.ContainsFunc(others, func(c *clientcmdapi.Context) bool { return c.Cluster == entry.Cluster }) {
+				delete(config.Clusters, entry.Cluster)
+			}
+			if !slices.ContainsFunc(others, func(c *clientcmdapi.Context) bool { return c.AuthInfo == entry.AuthInfo }) {
+				delete(config.AuthInfos, entry.AuthInfo)
+			}
+		}
+	})
+}
