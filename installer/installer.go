@@ -1,0 +1,167 @@
+// Package installer takes a deck's objects and charts and a cluster's rest.Config, and returns a ready environment
+// with a stream of events, or the reason why not. It also plans, inspects and removes a deck. It knows no provider.
+package installer
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/getdeck/deck/sources"
+)
+
+// DefaultTimeout bounds a source that has no timeout of its own.
+const DefaultTimeout = 5 * time.Minute
+
+// Deck is what to install.
+type Deck struct {
+	Name, Namespace string
+	// Instance tells several installations of one deck in one cluster apart.
+	Instance string
+	// Replaces, if set, is the namespace that the Deckfile names and that Namespace stands in for.
+	Replaces string
+	// Origin identifies the Deckfile.
+	Origin  string
+	Sources []sources.Source
+	// Only, if not empty, limits the run to these sources and all that they need.
+	Only []string
+}
+
+// Cluster is where to install it.
+type Cluster struct {
+	Config *rest.Config
+	// NoPods skips what only a running pod could bring about.
+	NoPods bool
+	// NoControllers says that nothing would finish deleting a namespace.
+	NoControllers bool
+	// Images maps the full names of locally built images to their IDs. A workload restarts when its image's ID changes.
+	Images map[string]string
+	// HostPorts maps a port on this machine that a waitFor may name to the one in use, or to 0 if there is none.
+	HostPorts map[int]int
+}
+
+// Options says how to go about it.
+type Options struct {
+	// Wait requires every source to be ready.
+	Wait bool
+	// Timeout is DefaultTimeout if zero.
+	Timeout time.Duration
+	// Progress is told each change of a source's state. It must not block.
+	Progress func(SourceStatus)
+	// Info is told of things done and Warn of things doubtful. Both are called from several goroutines.
+	Info, Warn func(message string)
+	// Confirm is asked before anything is deleted that might be missed. If it is nil, the answer is no.
+	Confirm func(question string) bool
+	// DeleteClaims lets Remove delete claims and volumes without asking.
+	DeleteClaims bool
+}
+
+func (o Options) withDefaults() Options {
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	if o.Progress == nil {
+		o.Progress = func(SourceStatus) {}
+	}
+	if o.Confirm == nil {
+		o.Confirm = func(string) bool { return false }
+	}
+	for _, report := range []*func(string){&o.Info, &o.Warn} {
+		if *report == nil {
+			*report = func(string) {}
+		}
+	}
+	return o
+}
+
+// State is how far a source is.
+type State string
+
+// The states of a source.
+const (
+	// Pending hasn't started.
+	Pending State = "pending"
+	// Applying has objects that are being written, or are parked.
+	Applying State = "applying"
+	// Waiting is applied, and waits for its waitFor or for a readiness that the run requires.
+	Waiting State = "waiting"
+	// Sleeping is done but for its sleep.
+	Sleeping State = "sleeping"
+	// Applied is all that the run requires, with objects that are still starting.
+	Applied State = "applied"
+	Ready   State = "ready"
+	Skipped State = "skipped"
+	Failed  State = "failed"
+)
+
+// SourceStatus is the state of one source.
+type SourceStatus struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Seconds runs from the source's start to when it was done.
+	Seconds float64 `json:"seconds"`
+	Objects int     `json:"objects"`
+	Applied int     `json:"applied"`
+	// Detail says in one line what it waits for, or why it is skipped.
+	Detail string `json:"detail,omitempty"`
+	// Diagnosis leads from symptom to cause. Each line is indented by its depth.
+	Diagnosis []string `json:"diagnosis,omitempty"`
+	// Skipped lists what a cluster without pods couldn't do.
+	Skipped []string `json:"skipped,omitempty"`
+}
+
+// Result is what a run left.
+type Result struct {
+	Sources []SourceStatus `json:"sources"`
+	// Routes are those of the deck's Ingresses.
+	Routes []Route `json:"-"`
+	Removal
+}
+
+// Route is a host and path that an Ingress serves. Host is empty for any.
+type Route struct {
+	Host, Path string
+	TLS        bool
+}
+
+// Removal is what was deleted, and what was not.
+type Removal struct {
+	Deleted []string `json:"deleted,omitempty"`
+	Kept    []Kept   `json:"kept,omitempty"`
+}
+
+// Kept is an object that is no longer wanted but wasn't deleted.
+type Kept struct {
+	Object string `json:"object"`
+	Reason string `json:"reason"`
+}
+
+// sourceError is a source's failure with its diagnosis.
+type sourceError struct {
+	headline string
+	lines    []string
+}
+
+func (e *sourceError) Error() string {
+	return strings.Join(append([]string{e.headline}, e.lines...), "\n  ")
+}
+
+// compact writes 5m for 5m0s.
+func compact(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

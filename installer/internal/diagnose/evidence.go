@@ -1,0 +1,60 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// These keep a report small enough to attach.
+const (
+	evidenceEvents = 500
+	evidencePods   = 20
+	evidenceLines  = 200
+)
+
+// Evidence returns the events of some namespaces and the logs of their failing pods, by file name.
+func Evidence(ctx context.Context, client *kube.Client, namespaces []string) map[string]string {
+	files := map[string]string{}
+	var events []corev1.Event
+	failing := 0
+	for _, namespace := range namespaces {
+		list, _ := client.List(ctx, kube.Query{Kind: object.Event, Namespace: namespace})
+		for _, o := range list {
+			events = append(events, object.As[corev1.Event](o.Object))
+		}
+		list, _ = client.List(ctx, kube.Query{Kind: object.Pod, Namespace: namespace})
+		for _, o := range list {
+			if !object.StatusOf(o, false).Ready && failing < evidencePods {
+				failing++
+				addLogs(ctx, client, o, files)
+			}
+		}
+	}
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return eventTime(a).Compare(eventTime(b)) })
+	var text strings.Builder
+	for _, e := range events[max(0, len(events)-evidenceEvents):] {
+		fmt.Fprintf(&text, "%s %s %s %s/%s %s: %s\n", eventTime(e).UTC().Format(time.RFC3339), e.Type,
+			e.InvolvedObject.Kind, e.Namespace, e.InvolvedObject.Name, e.Reason, e.Message)
+	}
+	files["events.txt"] = text.String()
+	return files
+}
+
+func addLogs(ctx context.Context, client *kube.Client, o *object.Object, files map[string]string) {
+	status := object.As[corev1.Pod](o.Object).Status
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		for suffix, previous := range map[string]bool{".log": false, ".previous.log": true} {
+			if log, err := client.Logs(ctx, object.KeyOf(o), c.Name, previous, evidenceLines); err == nil && log != "" {
+				files[fmt.Sprintf("logs/%s/%s/%s%s", o.GetNamespace(), o.GetName(), c.Name, suffix)] = log
+			}
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// logLines is how much of a log goes into a diagnosis.
+const logLines = 8
+
+// pod says what is wrong with one pod, in a sentence that begins with subject.
+func pod(ctx context.Context, client *kube.Client, p corev1.Pod, subject string) Cause {
+	key := object.Named(object.Pod, p.Namespace, p.Name)
+	for _, condition := range p.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			reason, _, _ := strings.Cut(condition.Message, " preemption:")
+			reason, _, _ = strings.Cut(reason, " no new claims")
+			cause := because("%s can't be scheduled: %s", subject, strings.TrimSuffix(cmp.Or(reason, condition.Reason), "."))
+			cause.Lines = append(cause.Lines, pressure(ctx, client, "")...)
+			return cause
+		}
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return Cause{}
+		}
+	}
+	if p.Status.Reason == "Evicted" {
+		cause := because("%s was evicted: %s", subject, p.Status.Message)
+		cause.Lines = append(cause.Lines, pressure(ctx, client, p.Spec.NodeName)...)
+		return cause
+	}
+	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
+		switch ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); {
+		case c.Ready:
+		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
+			cause := because("%s can't pull %q: %s", subject, c.Image, pullError(waiting))
+			cause.Fatal = waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull"
+			return cause
+		case strings.HasPrefix(waiting.Reason, "CreateContainer"), waiting.Reason == "RunContainerError":
+			return because("%s can't start container %s: %s", subject, c.Name, waiting.Message)
+		case ended != nil && (ended.ExitCode != 0 || c.RestartCount > 0):
+			cause := because("%s %s", subject, crash(c.Name, ended))
+			log, _ := client.Logs(ctx, key, c.Name, c.State.Running != nil, logLines)
+			if log = strings.TrimSpace(log); log != "" && !strings.HasPrefix(log, "unable to retrieve container logs") {
+				cause.Log = strings.Split(log, "\n")
+			}
+			return cause
+		}
+	}
+	if lines := pressure(ctx, client, p.Spec.NodeName); p.Spec.NodeName != "" && len(lines) > 0 {
+		return Cause{Lines: append([]string{subject + " isn't ready"}, lines...)}
+	}
+	if event := lastEvent(ctx, client, p.Namespace, string(p.UID), true); event != nil && event.Reason != "FailedScheduling" && p.Status.Phase != corev1.PodSucceeded {
+		return because("%s reports %s: %s", subject, event.Reason, event.Message)
+	}
+	return Cause{}
+}
+
+// pullError drops the layers that the kubelet and containerd wrap around what the registry said.
+func pullError(waiting *corev1.ContainerStateWaiting) string {
+	text := cmp.Or(waiting.Message, waiting.Reason)
+	if at := strings.LastIndex(text, "failed to resolve reference "); at >= 0 {
+		_, text, _ = strings.Cut(text[at:], `": `)
+	}
+	if strings.HasSuffix(text, ": not found") {
+		return "not found"
+	}
+	return text
+}
+
+func crash(container string, ended *corev1.ContainerStateTerminated) string {
+	switch {
+	case ended.Reason == "OOMKilled":
+		return fmt.Sprintf("ran out of memory in container %s", container)
+	case ended.Reason == "StartError":
+		return fmt.Sprintf("can't start container %s: %s", container, ended.Message)
+	}
+	return fmt.Sprintf("crashed: container %s exited with code %d", container, ended.ExitCode)
+}
+
+// pressure names the nodes, or the one node, that are short of something or down.
+func pressure(ctx context.Context, client *kube.Client, name string) (lines []string) {
+	nodes, _ := client.List(ctx, kube.Query{Kind: object.Node, Name: name})
+	for _, o := range nodes {
+		for _, condition := range object.As[corev1.Node](o.Object).Status.Conditions {
+			switch {
+			case condition.Type == corev1.NodeDiskPressure && condition.Status == corev1.ConditionTrue:
+				lines = append(lines, fmt.Sprintf("and Node %s has DiskPressure: free some space on the disk that it uses", o.GetName()))
+			case strings.HasSuffix(string(condition.Type), "Pressure") && condition.Status == corev1.ConditionTrue:
+				lines = append(lines, fmt.Sprintf("and Node %s has %s: %s", o.GetName(), condition.Type, condition.Message))
+			case condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue:
+				lines = append(lines, fmt.Sprintf("and Node %s isn't ready: %s", o.GetName(), condition.Message))
+			}
+		}
+	}
+	return lines[:min(len(lines), 3)]
+}

@@ -1,0 +1,201 @@
+// Package plan takes a deck's sources with their objects, and returns what each source and each object waits for,
+// and why. It is pure, and its result has no cycle.
+package plan
+
+import (
+	"errors"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// Phase says when, and by what, an object is written.
+type Phase int
+
+// The phases. Those from PreHook on belong to a Helm release.
+const (
+	// Plain is an object that deck applies itself.
+	Plain Phase = iota
+	// ChartCRD is an object of a chart's crds/ folder. It becomes Plain in the plan.
+	ChartCRD
+	// Ensure is a source's namespace, which is made only if it is missing.
+	Ensure
+	// Render is no object, but the moment at which a chart can be rendered.
+	Render
+	PreHook
+	Main
+	PostHook
+)
+
+// IsHook reports whether the phase is one of a release's hooks.
+func (p Phase) IsHook() bool { return p == PreHook || p == PostHook }
+
+// Entry is an object as its source lists it. Hooks come in the order in which they run.
+type Entry struct {
+	Object *object.Object
+	Phase  Phase
+}
+
+// Source is the planner's input for one source.
+type Source struct {
+	deckfile.Source
+	Entries []Entry
+	// IsChart says that Entries may change when the chart is rendered against the cluster.
+	IsChart bool
+	// Omitted sources aren't installed, but their copy of a shared object still counts.
+	Omitted bool
+}
+
+// Input is what a plan is made from. Every source has its Namespace set.
+type Input struct {
+	Sources []Source
+	// Scopes says which kinds are namespaced. It wins over the deck's CRDs, so that a later plan can keep an earlier one's keys.
+	Scopes map[schema.GroupKind]bool
+	// NamespaceLabels holds the labels of namespaces that exist.
+	NamespaceLabels map[string]map[string]string
+	// NoPods skips what only a pod could bring about.
+	NoPods bool
+}
+
+// ID identifies a node across plans of one deck.
+type ID struct {
+	object.Key
+	Phase Phase
+	// Owner is empty for a Plain object, which sources may share.
+	Owner string
+}
+
+// Node is something to write.
+type Node struct {
+	ID
+	Object *object.Object
+	// Stages holds the sources that list it, the one that will start first at the front.
+	Stages []*Stage
+	Needs  []Need
+	// Dropped holds the soft needs that would have closed a cycle.
+	Dropped []Need
+	// Skipped says why it isn't written.
+	Skipped string
+	// Shared says that another node writes the same object.
+	Shared bool
+	// Backends holds the workloads behind the Services that it makes the API server call.
+	Backends []*Node
+	// CAFrom is what will give it its caBundle, if that is known.
+	CAFrom *Node
+
+	index  int
+	vertex int
+}
+
+// NeedKind is a way of waiting.
+type NeedKind int
+
+// The kinds of need.
+const (
+	// Applied is met when On has been written.
+	Applied NeedKind = iota
+	// Served is met when the server serves Kind.
+	Served
+	// Answers is met when Webhook, of the configuration On, answers.
+	Answers
+	// Exists is met when the object Key, which On produces, exists.
+	Exists
+	// HasPods is met when the workload On has its pods.
+	HasPods
+)
+
+// Need is one thing that a node waits for.
+type Need struct {
+	Kind NeedKind
+	// On is nil for a kind that nothing in the deck defines.
+	On      *Node
+	Key     object.Key
+	Served  schema.GroupVersionKind
+	Webhook string
+	// Hard says that the server refuses the write without it.
+	Hard bool
+	// What completes "waits for", and Why may follow it.
+	What, Why string
+}
+
+func (n Need) String() string {
+	if n.Why == "" {
+		return n.What
+	}
+	return n.What + ", " + n.Why
+}
+
+// Stage is a source in the plan.
+type Stage struct {
+	Source
+	Index int
+	// Skipped says why the source isn't installed.
+	Skipped string
+	// Nodes holds each of its nodes once. ByEntry has the node of each of its Entries.
+	Nodes, ByEntry []*Node
+	// Dependencies must be ready before it starts.
+	Dependencies []*Stage
+	// Follows, if set, must be submitted before it starts, and must have its waitFor hold unless IgnoresWaitFor.
+	Follows        *Stage
+	IgnoresWaitFor bool
+	// GaveWay says why it doesn't simply follow the source above it.
+	GaveWay string
+	// Targets holds, for each entry of WaitFor, the nodes that it refers to.
+	Targets [][]*Node
+}
+
+// Plan is the order of a deck.
+type Plan struct {
+	Stages []*Stage
+	Nodes  []*Node
+	// Scopes holds the scope that was taken for each kind.
+	Scopes       map[schema.GroupKind]bool
+	Warnings     []string
+	HasWorkloads bool
+}
+
+// planner holds what the rules look things up in.
+type planner struct {
+	*Plan
+	input Input
+	graph *graph
+
+	byID  map[ID]*Node
+	byKey map[object.Key][]*Node
+	// definers holds the CRD of each custom kind, and apiServices the APIService of each aggregated version.
+	definers    map[schema.GroupKind]*Node
+	definitions map[schema.GroupKind]object.Definition
+	apiServices map[schema.GroupVersion]*Node
+	producers   map[object.Key]*Node
+	bindings    map[object.Key][]*Node
+	workloads   []workload
+	problems    []error
+}
+
+// New plans a deck.
+func New(input Input) (*Plan, error) {
+	p := &planner{
+		Plan: &Plan{Scopes: map[schema.GroupKind]bool{}}, input: input,
+		byID: map[ID]*Node{}, byKey: map[object.Key][]*Node{},
+		definers: map[schema.GroupKind]*Node{}, definitions: map[schema.GroupKind]object.Definition{},
+		apiServices: map[schema.GroupVersion]*Node{}, producers: map[object.Key]*Node{}, bindings: map[object.Key][]*Node{},
+	}
+	maps.Copy(p.Scopes, input.Scopes)
+	p.makeStages()
+	p.makeNodes()
+	p.indexNodes()
+	p.graph = newGraph(p.Plan)
+	// Where two needs can't both hold, the one whose rule comes first here is kept.
+	for _, rule := range []func(){
+		p.sourceStructure, p.namespaceNeeds, p.kindNeeds, p.copyNeeds, p.roleNeeds, p.workloadNeeds,
+		p.backendNeeds, p.operatorFacts, p.webhookNeeds, p.renderNeeds, p.interceptedFirst, p.waitForFacts,
+	} {
+		rule()
+	}
+	p.problems = append(p.problems, p.graph.resolve()...)
+	p.listOrder()
+	return p.Plan, errors.Join(p.problems...)
+}

@@ -1,0 +1,133 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	helmkube "helm.sh/helm/v3/pkg/kube"
+	helm "helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	restfake "k8s.io/client-go/rest/fake"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// maxHistory is how many revisions of a release are kept, as helm upgrade keeps.
+const maxHistory = 10
+
+// configure returns a Helm configuration that stores releases in the cluster and leaves all else to writer.
+func configure(client *kube.Client, namespace string, writer helmkube.Interface, beforeCreate func(*helm.Release) error) (*action.Configuration, error) {
+	core, err := coreclient.NewForConfig(client.Patient)
+	if err != nil {
+		return nil, err
+	}
+	releases := storage.Init(notifying{driver.NewSecrets(core.Secrets(namespace)), beforeCreate})
+	return &action.Configuration{RESTClientGetter: getter{client.Patient}, Releases: releases, KubeClient: writer, Log: func(string, ...any) {}}, nil
+}
+
+// notifying shows each new revision to a function before it is stored, which is before its first object is written.
+type notifying struct {
+	driver.Driver
+	beforeCreate func(*helm.Release) error
+}
+
+func (n notifying) Create(key string, r *helm.Release) error {
+	if err := n.beforeCreate(r); err != nil {
+		return err
+	}
+	// The deck is locked, so a revision that exists is this very one, from a request that was repeated.
+	err := n.Driver.Create(key, r)
+	if errors.Is(err, driver.ErrReleaseExists) {
+		return n.Update(key, r)
+	}
+	return err
+}
+
+// getter gives a template's lookup its config. With capabilities set beforehand, Helm asks for nothing else.
+type getter struct{ config *rest.Config }
+
+func (g getter) ToRESTConfig() (*rest.Config, error) { return g.config, nil }
+
+func (getter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (getter) ToRESTMapper() (meta.RESTMapper, error) { return nil, errors.ErrUnsupported }
+
+// base is the part of Helm's client that installing and uninstalling share. It needs no kind to be served.
+type base struct {
+	ctx       context.Context
+	client    *kube.Client
+	namespace string
+}
+
+// notFound is the client of every object that Helm is shown. Helm then takes each for new, and deck checks who
+// owns it, with one list where Helm would make a request for each.
+func notFound() resource.RESTClient {
+	return &restfake.RESTClient{
+		NegotiatedSerializer: scheme.Codecs.WithoutConversion(),
+		Client: restfake.CreateHTTPClient(func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusNotFound, Body: io.NopCloser(strings.NewReader(""))}, nil
+		}),
+	}
+}
+
+func (b base) Build(reader io.Reader, _ bool) (helmkube.ResourceList, error) {
+	text, err := io.ReadAll(reader)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := parse("the rendered chart", string(text))
+	var list helmkube.ResourceList
+	for _, o := range objects {
+		if o.GetNamespace() == "" {
+			o.SetNamespace(b.namespace)
+		}
+		plural, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
+		list = append(list, &resource.Info{
+			Client: notFound(), Name: o.GetName(), Namespace: o.GetNamespace(), Object: o,
+			Mapping: &meta.RESTMapping{Resource: plural, GroupVersionKind: o.GroupVersionKind(), Scope: meta.RESTScopeNamespace},
+		})
+	}
+	return list, err
+}
+
+func objectOf(info *resource.Info) *object.Object { return info.Object.(*object.Object) }
+
+func isHook(list helmkube.ResourceList) bool {
+	return len(list) > 0 && objectOf(list[0]).GetAnnotations()[helm.HookAnnotation] != ""
+}
+
+// Delete is called for hooks alone, as their policies ask. What leaves a release is pruned with the rest of the deck.
+func (b base) Delete(list helmkube.ResourceList) (*helmkube.Result, []error) {
+	for _, info := range list {
+		if err := b.client.DeleteAndWait(b.ctx, object.KeyOf(objectOf(info))); err != nil {
+			return &helmkube.Result{}, []error{err}
+		}
+	}
+	return &helmkube.Result{Deleted: list}, nil
+}
+
+// Create returns only once a hook has completed, and the scheduler judges readiness, so Helm has nothing to wait for.
+func (base) WatchUntilReady(helmkube.ResourceList, time.Duration) error { return nil }
+func (base) Wait(helmkube.ResourceList, time.Duration) error            { return nil }
+func (base) WaitWithJobs(helmkube.ResourceList, time.Duration) error    { return nil }
+func (base) IsReachable() error                                         { return nil }
+
+func (base) WaitAndGetCompletedPodPhase(string, time.Duration) (corev1.PodPhase, error) {
+	return corev1.PodUnknown, errors.ErrUnsupported
+}

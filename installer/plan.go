@@ -1,0 +1,170 @@
+package installer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/installer/internal/release"
+	"github.com/getdeck/deck/internal/manifest"
+	"github.com/getdeck/deck/internal/redact"
+)
+
+// Plan is a deck with its order worked out, as far as that can be done without a cluster.
+type Plan struct {
+	deck   Deck
+	input  plan.Input
+	order  *plan.Plan
+	charts []chart
+	mask   *redact.Redactor
+}
+
+// chart is the Helm side of a source. Its Release is nil for a source of another type.
+type chart struct {
+	release.Chart
+	crds []plan.Entry
+	// previewError may only mean that the chart needs a cluster in order to render.
+	previewError error
+}
+
+// NewPlan plans a deck. A source that couldn't be loaded is an error, unless Only leaves it out.
+func NewPlan(deck Deck) (*Plan, error) {
+	p := &Plan{deck: deck, charts: make([]chart, len(deck.Sources)), mask: redact.NewMask()}
+	p.input.Sources = make([]plan.Source, len(deck.Sources))
+	problems := make([]error, len(deck.Sources))
+	var group sync.WaitGroup
+	for i := range deck.Sources {
+		group.Go(func() { problems[i] = p.addSource(i) })
+	}
+	group.Wait()
+
+	var err error
+	if p.order, err = plan.New(p.input); len(deck.Only) > 0 {
+		included := p.order.Closure(deck.Only)
+		for i := range p.input.Sources {
+			if p.input.Sources[i].Omitted = !included[deck.Sources[i].Name]; p.input.Sources[i].Omitted {
+				problems[i] = nil
+			}
+		}
+		p.order, err = plan.New(p.input)
+	}
+	if len(p.order.Nodes) > manifest.MaxObjects+2*len(deck.Sources) {
+		return nil, manifest.ErrTooMany
+	}
+	if err := errors.Join(append(problems, err, p.checkReleaseNames())...); err != nil {
+		return nil, errors.New(p.mask.Text(err.Error()))
+	}
+	return p, nil
+}
+
+func (p *Plan) addSource(i int) error {
+	loaded, in := p.deck.Sources[i], &p.input.Sources[i]
+	in.Source = loaded.Source
+	in.Namespace = p.deck.namespaceFor(loaded.Namespace)
+	in.WaitFor = slices.Clone(in.WaitFor)
+	for j := range in.WaitFor {
+		in.WaitFor[j].Namespace = p.deck.namespaceFor(cmp.Or(in.WaitFor[j].Namespace, in.Namespace))
+	}
+	if loaded.Err != nil {
+		return loaded.Err
+	}
+	for _, o := range object.WithNames(loaded.Objects) {
+		in.Entries = append(in.Entries, plan.Entry{Object: o})
+	}
+	if loaded.Release != nil {
+		c := &p.charts[i]
+		c.Chart, in.IsChart = release.Chart{Release: loaded.Release, Namespace: in.Namespace, TemplateOnly: loaded.TemplateOnly}, true
+		p.mask.LearnValues(c.Values)
+		var err error
+		if c.crds, err = c.CRDs(); err != nil {
+			return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
+		}
+		in.Entries, c.previewError = c.Preview()
+	}
+	in.Entries = p.adopt(i, in.Entries)
+	return nil
+}
+
+// adopt returns a source's full list of entries, given those that it has or renders, and learns their secrets.
+func (p *Plan) adopt(source int, entries []plan.Entry) []plan.Entry {
+	entries = slices.Concat(p.charts[source].crds, entries)
+	for i, entry := range entries {
+		p.mask.LearnSecret(entry.Object)
+		if entry.Phase == plan.Plain && p.deck.Replaces != "" {
+			entries[i].Object = p.deck.rehome(entry.Object)
+		}
+	}
+	return entries
+}
+
+func (d Deck) namespaceFor(name string) string {
+	if name == "" || name == d.Replaces {
+		return d.Namespace
+	}
+	return name
+}
+
+// rehome moves an object that names the Deckfile's namespace into the instance's.
+func (d Deck) rehome(o *object.Object) *object.Object {
+	o = o.DeepCopy()
+	kind := object.KeyOf(o).GroupKind
+	if kind == object.Namespace && o.GetName() == d.Replaces {
+		o.SetName(d.Namespace)
+	}
+	holders := append(object.Maps(o.Object, "subjects"), object.Map(o.Object, "metadata"))
+	for _, client := range object.ClientConfigs(o) {
+		holders = append(holders, object.Map(client, "service"))
+	}
+	for _, fields := range holders {
+		if fields["namespace"] == d.Replaces {
+			fields["namespace"] = d.Namespace
+		}
+	}
+	return o
+}
+
+func (p *Plan) checkReleaseNames() error {
+	owners := map[string]string{}
+	for i, c := range p.charts {
+		if s := p.order.Stages[i]; c.Release != nil && !c.TemplateOnly && !s.Skip {
+			if other, taken := owners[c.id()]; taken {
+				return fmt.Errorf("%s: sources %q and %q are both the Helm release %s. Give each a releaseName of its own", s.Pos, other, s.Name, c.id())
+			}
+			owners[c.id()] = s.Name
+		}
+	}
+	return nil
+}
+
+func (c chart) id() string { return c.Namespace + "/" + c.Name }
+
+// Objects returns every object of the deck, a chart's as rendered without a cluster.
+func (p *Plan) Objects() []*unstructured.Unstructured {
+	var objects []*unstructured.Unstructured
+	for _, source := range p.input.Sources {
+		for _, entry := range source.Entries {
+			objects = append(objects, entry.Object)
+		}
+	}
+	return objects
+}
+
+// Hide returns text without the values of the secrets that the plan knows.
+func (p *Plan) Hide(text string) string { return p.mask.Text(text) }
+
+// namespaces returns the deck's namespace, and then the others that it writes to.
+func (p *Plan) namespaces() []string {
+	names, seen := []string{p.deck.Namespace}, map[string]bool{p.deck.Namespace: true, "": true}
+	for _, n := range p.order.Nodes {
+		if !seen[n.Namespace] {
+			names, seen[n.Namespace] = append(names, n.Namespace), true
+		}
+	}
+	return names
+}
