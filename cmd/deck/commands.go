@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/getdeck/deck/internal/suggest"
+)
+
+// command is one row of deck --help.
+type command struct {
+	name, args, summary string
+	examples            []string
+	// flags names its flags, apart from debug and output.
+	flags string
+	// words are the values of its first argument, for completion.
+	words []string
+	run   func(*invocation, context.Context) error
+}
+
+const (
+	deckFlags    = "name var instance offline trust no-input "
+	clusterFlags = deckFlags + "provider context no-cluster "
+)
+
+func commands() []command {
+	return []command{
+		{"get", "[LOCATION]", "Make or start the cluster, and install a deck",
+			[]string{"deck get", "deck get deckfile.yaml --wait", "deck get git@example.com:shop/env.git#main --instance pr-123 --ttl 8h"},
+			clusterFlags + "wait timeout only ttl recreate", nil, (*invocation).get},
+		{"status", "[LOCATION]", "Show each source's state now, and why it isn't ready",
+			[]string{"deck status", "deck status -o json"}, clusterFlags, nil, (*invocation).status},
+		{"plan", "[LOCATION]", "Show what waits for what and why, with no cluster",
+			[]string{"deck plan", "deck plan -o mermaid"}, clusterFlags + "only", nil, (*invocation).plan},
+		{"remove", "[LOCATION]", "Remove a deck, or with --cluster the whole cluster",
+			[]string{"deck remove --name shop", "deck remove --cluster"}, clusterFlags + "cluster timeout", nil, (*invocation).remove},
+		{"stop", "[LOCATION]", "Stop the cluster, keeping its data", []string{"deck stop"}, clusterFlags, nil, (*invocation).stop},
+		{"list", "[LOCATION]", "List the decks of a Deckfile", []string{"deck list deckfile.yaml"}, deckFlags, nil, (*invocation).list},
+		{"validate", "[LOCATION]", "Check a Deckfile, with no Docker and no network",
+			[]string{"deck validate deckfile.yaml"}, clusterFlags, nil, (*invocation).validate},
+		{"init", "[FOLDER]", "Write a first Deckfile from what a folder holds", []string{"deck init && deck get"}, "", nil, (*invocation).init},
+		{"hosts", "list|write|remove [LOCATION]", "Show a deck's hosts, or point them at this machine in the hosts file",
+			[]string{"sudo deck hosts write"}, deckFlags, []string{"list", "write", "remove"}, (*invocation).hosts},
+		{"ps", "", "List the environments on this machine", []string{"deck ps"}, "", nil, (*invocation).ps},
+		{"gc", "", "Remove the environments that are past their --ttl", []string{"deck gc", "deck gc --dry-run"}, "dry-run no-input", nil, (*invocation).gc},
+		{"lock", "[LOCATION]", "Pin every remote source in deck.lock, and cache it",
+			[]string{"deck lock", "deck lock --update"}, deckFlags + "update", nil, (*invocation).lock},
+		{"bundle", "[LOCATION]", "Write one file that replays a deck with no network",
+			[]string{"deck bundle --file shop.tgz", "deck get shop.tgz"}, deckFlags + "file", nil, (*invocation).bundle},
+		{"report", "[LOCATION]", "Write a bundle to share, with what went wrong and without secrets",
+			[]string{"deck report --file bug.tgz"}, clusterFlags + "file", nil, (*invocation).report},
+		{"cache", "[clear]", "Show the size of the source and image caches, or empty them",
+			[]string{"deck cache", "deck cache clear"}, "no-input", []string{"clear"}, (*invocation).cache},
+		{"schema", "", "Print the JSON Schema of a Deckfile", []string{"deck schema > deckfile.schema.json"}, "", nil, (*invocation).schema},
+		{"completion", "bash|zsh|fish", "Print a script for shell completion",
+			[]string{"source <(deck completion bash)"}, "", []string{"bash", "zsh", "fish"}, (*invocation).completion},
+		{"version", "", "Print the versions of deck and of what is built into it", []string{"deck version"}, "", nil, (*invocation).version},
+		{"telemetry", "", "Say that deck has none", []string{"deck telemetry"}, "on off", nil, (*invocation).telemetry},
+	}
+}
+
+func (cmd command) flagsOf(all []cli.Flag) []cli.Flag {
+	own := strings.Fields(cmd.flags + " output debug")
+	return slices.DeleteFunc(slices.Clone(all), func(f cli.Flag) bool { return !slices.Contains(own, f.Names()[0]) })
+}
+
+// dispatch parses the command line and runs the command that it names.
+func (c *invocation) dispatch(ctx context.Context, args []string) error {
+	all := c.flags()
+	line := sortArguments(args, all)
+	c.json = line.wantsJSON
+	app := &cli.App{
+		Name: "deck", Usage: "a running Kubernetes environment from one file", HideVersion: true, Writer: c.out, ErrWriter: c.err,
+		UsageText:   "deck COMMAND [LOCATION] [FLAGS]",
+		Description: "A LOCATION is a Deckfile, its folder, an http(s) URL, a git repository or a bundle. It defaults to the current folder.\n\nExample:\n  deck init && deck get",
+
+		DisableSliceFlagSeparator: true, UseShortOptionHandling: true, HideHelpCommand: true,
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+	var names []string
+	for _, cmd := range commands() {
+		names = append(names, cmd.name)
+		app.Commands = append(app.Commands, &cli.Command{
+			Name: cmd.name, Usage: cmd.summary, Flags: cmd.flagsOf(all), HideHelpCommand: true, UseShortOptionHandling: true,
+			UsageText:    strings.Join(strings.Fields("deck "+cmd.name+" "+cmd.args+" [FLAGS]"), " "),
+			Description:  "Examples:\n  " + strings.Join(cmd.examples, "\n  "),
+			OnUsageError: func(_ *cli.Context, err error, _ bool) error { return cmd.flagError(err, all) },
+			Action: func(*cli.Context) error {
+				if c.args = line.positional; len(c.args) > len(strings.Fields(cmd.args)) {
+					return usagef("deck %s doesn't expect %q. Run deck %[1]s --help", cmd.name, c.args[len(c.args)-1])
+				}
+				if err := c.settle(cmd.name); err != nil {
+					return usage(err)
+				}
+				return cmd.run(c, ctx)
+			},
+		})
+	}
+	if line.command == "help" && len(line.positional) > 0 {
+		line.command, line.flags = line.positional[0], []string{"--help"}
+	}
+	switch {
+	case line.command == "" && slices.Contains(line.flags, "--version"):
+		return c.version(ctx)
+	case line.command == "" || line.command == "help":
+		if err := app.RunContext(ctx, []string{"deck", "--help"}); err != nil || line.command == "help" || slices.Contains(line.flags, "--help") || slices.Contains(line.flags, "-h") {
+			return err
+		}
+		return usagef("name a command, such as deck get")
+	case !slices.Contains(names, line.command):
+		return usagef("deck has no command %q.%s", line.command, suggest.HintOrList(line.command, names))
+	}
+	return app.RunContext(ctx, append([]string{"deck", line.command}, line.flags...))
+}
+
+func (cmd command) flagError(err error, all []cli.Flag) error {
+	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !unknown {
+		return usagef("%w. Run deck %s --help", err, cmd.name)
+	}
+	var known []string
+	for _, f := range cmd.flagsOf(all) {
+		known = append(known, "--"+f.Names()[0])
+	}
+	if len(name) > 1 {
+		name = "-" + name
+	}
+	return usagef("deck %s has no flag -%s.%s", cmd.name, name, suggest.HintOrList("-"+name, known))
+}
+
+// commandLine is the arguments, sorted. The flag parser stops at the first that isn't a flag, and users don't.
+type commandLine struct {
+	command           string
+	flags, positional []string
+	wantsJSON         bool
+}
+
+func sortArguments(args []string, all []cli.Flag) (line commandLine) {
+	takesValue := func(name string) bool {
+		return slices.ContainsFunc(all, func(f cli.Flag) bool {
+			_, isBool := f.(*cli.BoolFlag)
+			return !isBool && slices.Contains(f.Names(), name)
+		})
+	}
+	var words []string
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		if arg == "--" {
+			words = append(words, args[i+1:]...)
+			break
+		}
+		if len(arg) < 2 || arg[0] != '-' {
+			words = append(words, arg)
+			continue
+		}
+		name, value, attached := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		switch {
+		case attached:
+		case takesValue(name) && i+1 < len(args):
+			i++
+			value = args[i]
+			arg += "=" + value
+		case arg[1] != '-' && len(name) > 1 && takesValue(name[:1]) && !takesValue(name):
+			name, value = name[:1], name[1:]
+			arg = "-" + name + "=" + value
+		}
+		if line.flags = append(line.flags, arg); name == "o" || name == "output" {
+			line.wantsJSON = value == "json"
+		}
+	}
+	if len(words) > 0 {
+		line.command, line.positional = words[0], words[1:]
+	}
+	return line
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/getdeck/deck/deckfile"
+)
+
+// settings holds the flags of every command.
+type settings struct {
+	name, instance, provider, context, output, file string
+
+	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun bool
+
+	varFlags, onlyFlags  cli.StringSlice
+	timeoutFlag, ttlFlag string
+
+	// settle fills these in.
+	vars         map[string]string
+	only         []string
+	timeout, ttl time.Duration
+}
+
+func (c *invocation) flags() []cli.Flag {
+	text := func(into *string, name, usage string, aliases ...string) cli.Flag {
+		return &cli.StringFlag{Name: name, Aliases: aliases, Usage: usage, Destination: into}
+	}
+	flag := func(into *bool, name, usage string, aliases ...string) cli.Flag {
+		return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, Destination: into, DisableDefaultText: true}
+	}
+	var ignored bool
+	return []cli.Flag{
+		text(&c.name, "name", "use the deck called `NAME`"),
+		flag(&c.wait, "wait", "wait until every source is ready", "W"),
+		text(&c.timeoutFlag, "timeout", "give each source this `DURATION`, or this many seconds (default 5m)", "T"),
+		flag(&c.cluster, "cluster", "delete the cluster, with all that it holds"),
+		flag(&c.noCluster, "no-cluster", "use the current context, not the Deckfile's cluster", "I"),
+		text(&c.context, "context", "use this kubeconfig `CONTEXT`, not the Deckfile's cluster"),
+		text(&c.provider, "provider", "use this `PROVIDER`: k3d, kind, bare or kubectlctx"),
+		&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", Destination: &c.varFlags, KeepSpace: true},
+		&cli.StringSliceFlag{Name: "only", Usage: "install only this `SOURCE` and all that it needs", Destination: &c.onlyFlags},
+		text(&c.instance, "instance", "use a separate environment called `NAME`, with ports of its own"),
+		text(&c.ttlFlag, "ttl", "let deck gc remove the environment after this `DURATION`"),
+		flag(&c.recreate, "recreate", "delete the cluster and make it anew"),
+		flag(&c.update, "update", "move the pins to what is current"),
+		flag(&c.dryRun, "dry-run", "only list what would be removed"),
+		text(&c.file, "file", "write to this `PATH`"),
+		flag(&c.offline, "offline", "take remote sources from the cache alone"),
+		flag(&c.trust, "trust", "let a Deckfile from elsewhere read files and the environment, and mount paths"),
+		flag(&c.yes, "no-input", "answer yes to every question but that of trust", "y"),
+		flag(&ignored, "on", "accepted for Getdeck's sake"),
+		flag(&ignored, "off", "accepted for Getdeck's sake"),
+		text(&c.output, "output", "print the result in this `FORMAT`: text or json, and for plan also mermaid", "o"),
+		flag(&c.debugging, "debug", "show what k3d logs, and how long each step takes", "d"),
+	}
+}
+
+var instanceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$`)
+
+// settle checks the flags and converts their values.
+func (s *settings) settle(command string) (err error) {
+	if s.output != "" && s.output != "text" && s.output != "json" && (s.output != "mermaid" || command != "plan") {
+		return fmt.Errorf("deck %s can't print %q. Use -o text or -o json", command, s.output)
+	}
+	if s.instance != "" && !instanceName.MatchString(s.instance) {
+		return fmt.Errorf("%q can't name an instance. Use up to 40 lower-case letters, digits and dashes, as in pr-123", s.instance)
+	}
+	if s.provider = strings.ToLower(s.provider); s.noCluster || s.context != "" {
+		if s.provider != "" && s.provider != "kubectlctx" {
+			return errors.New("--provider makes a cluster, and --no-cluster and --context use one that exists. Drop one")
+		}
+		s.provider = "kubectlctx"
+	}
+	s.vars = map[string]string{}
+	for _, pair := range s.varFlags.Value() {
+		name, value, found := strings.Cut(pair, "=")
+		if !found {
+			return errors.New("--var takes NAME=VALUE")
+		}
+		s.vars[name] = value
+	}
+	for _, list := range s.onlyFlags.Value() {
+		s.only = append(s.only, strings.Split(list, ",")...)
+	}
+	if s.timeout, err = positiveDuration("--timeout", s.timeoutFlag); err != nil {
+		return err
+	}
+	s.ttl, err = positiveDuration("--ttl", s.ttlFlag)
+	return err
+}
+
+func positiveDuration(flag, text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprintf("%dh", days*24)
+	}
+	duration, err := deckfile.ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", flag, err)
+	} else if duration == 0 {
+		return 0, fmt.Errorf("%s must be above zero", flag)
+	}
+	return duration, nil
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/getdeck/deck/internal/manifest"
+	"github.com/getdeck/deck/sources"
+)
+
+var (
+	//go:embed templates/deck.yaml
+	deckfileTemplate string
+	//go:embed templates/page.yaml
+	pageSource string
+
+	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+func (c *invocation) init(ctx context.Context) error {
+	dir := cmp.Or(cmp.Or(c.args...), ".")
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return usagef("%s isn't a folder. Make it first", dir)
+	}
+	if existing, err := sources.Open(ctx, dir, sources.Options{Offline: true}); err == nil {
+		existing.Close()
+		return usagef("%s exists already. Edit it, or move it away", existing.Name)
+	}
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(absolute)), "-")
+	name = cmp.Or(strings.Trim(name[:min(len(name), 24)], "-"), "app")
+	entries, what := findSources(dir)
+	text := strings.NewReplacer("NAME", strconv.Quote(name), "SOURCES\n", entries).Replace(deckfileTemplate)
+
+	target := filepath.Join(dir, "deck.yaml")
+	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(target))
+	}
+	c.result = struct {
+		Path string `json:"path"`
+	}{target}
+	c.print("Wrote %s, which installs %s. Next: %s", target, what, strings.TrimSuffix("deck get --wait "+dir, " ."))
+	return nil
+}
+
+// findSources returns the sources for what a folder holds, or else for what its usual subfolders do.
+func findSources(dir string) (entries, what string) {
+	if entries, what = sourcesIn(dir, "."); entries != "" {
+		return entries, what
+	}
+	var found []string
+	for _, parent := range []string{"chart", "charts", "helm", "k8s", "kubernetes", "deploy", "manifests"} {
+		folders := []string{parent}
+		if own, _ := sourcesIn(dir, parent); own == "" && (parent == "charts" || parent == "helm") {
+			children, _ := os.ReadDir(filepath.Join(dir, parent))
+			for _, child := range children {
+				folders = append(folders, path.Join(parent, child.Name()))
+			}
+		}
+		for _, folder := range folders {
+			if more, what := sourcesIn(dir, folder); more != "" {
+				entries, found = entries+more, append(found, what)
+			}
+		}
+	}
+	if entries == "" {
+		return pageSource, "a small web page"
+	}
+	return entries, strings.Join(found, " and ")
+}
+
+func sourcesIn(dir, folder string) (entries, what string) {
+	entry := func(kind, ref string) string {
+		return fmt.Sprintf("      - type: %s\n        ref: %s\n", kind, strconv.Quote(strings.TrimSuffix("./"+ref, "/.")))
+	}
+	files, _ := os.ReadDir(filepath.Join(dir, folder))
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(files, func(file os.DirEntry) bool { return slices.Contains(names, file.Name()) })
+	}
+	where := " in " + strings.Replace(folder, ".", "this folder", 1)
+	if has("Chart.yaml") {
+		return entry("helm", folder), "the chart" + where
+	} else if has("kustomization.yaml", "kustomization.yml", "Kustomization") {
+		return entry("kustomize", folder), "the kustomization" + where
+	}
+	others := false
+	for _, file := range files {
+		if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file.Name()))) || strings.HasPrefix(file.Name(), ".") {
+			continue
+		}
+		data, _ := os.ReadFile(filepath.Join(dir, folder, file.Name()))
+		if objects, err := manifest.Parse(file.Name(), data, nil); err == nil && len(objects) > 0 {
+			entries += entry("file", path.Join(folder, file.Name()))
+		} else {
+			others = true
+		}
+	}
+	if entries != "" && !others {
+		entries = entry("directory", folder)
+	}
+	return entries, "the manifests" + where
+}

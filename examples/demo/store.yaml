@@ -1,0 +1,28 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: store
+spec:
+  selector:
+    matchLabels: {app: store}
+  template:
+    metadata:
+      labels: {app: store}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: store
+          image: busybox:1.37
+          command: [sh, -c, "echo ok > /tmp/index.html && exec httpd -f -p 5000 -h /tmp"]
+          readinessProbe:
+            httpGet: {port: 5000}
+            periodSeconds: 1
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: store
+spec:
+  selector: {app: store}
+  ports:
+    - port: 5000
