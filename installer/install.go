@@ -41,7 +41,8 @@ func connect(ctx context.Context, cluster Cluster, deck Deck, mask *redact.Redac
 		}
 	}
 	var err error
-	if s.client, err = kube.Connect(ctx, cluster.Config, func(text string) { s.Warn("the API server says: " + text) }); err != nil {
+	down := func() { s.Info("waiting for the API server, which doesn't answer") }
+	if s.client, err = kube.Connect(ctx, cluster.Config, func(text string) { s.Warn("the API server says: " + text) }, down); err != nil {
 		return nil, err
 	}
 	s.snapshot = s.client.Snapshot()
@@ -110,7 +111,7 @@ func saveTimeout(ctx context.Context) time.Duration {
 	if ctx.Err() != nil {
 		return time.Second
 	}
-	return 30 * time.Second
+	return 10 * time.Second
 }
 
 // survey reads the inventories and the state of every planned object.

@@ -156,10 +156,8 @@ func (s *session) withImageIDs(o *object.Object) *object.Object {
 			continue
 		}
 		ids[s.cluster.Images[name.String()]] = true
-		if policy := object.Text(container, "imagePullPolicy"); policy == "" {
-			container["imagePullPolicy"] = "IfNotPresent" // the default for :latest would go to a registry
-		} else if policy == "Always" {
-			s.Warn(fmt.Sprintf("%s has imagePullPolicy: Always, so it won't use the local build of %s.", object.KeyOf(o), container["image"]))
+		if container["imagePullPolicy"] != "Never" {
+			container["imagePullPolicy"] = "IfNotPresent" // Always, the default for :latest, would go to a registry
 		}
 	}
 	if len(ids) > 0 {

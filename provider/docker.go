@@ -100,7 +100,7 @@ func removeContainer(ctx context.Context, engine client.APIClient, id string) er
 
 // execute runs a command in a container, with input if that isn't nil, and returns its output.
 func execute(ctx context.Context, engine client.APIClient, id string, input io.Reader, command ...string) (string, error) {
-	created, err := engine.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: command, AttachStdin: input != nil, AttachStdout: true, AttachStderr: true})
+	created, err := engine.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: command, Privileged: true, AttachStdin: input != nil, AttachStdout: true, AttachStderr: true})
 	if err != nil {
 		return "", err
 	}

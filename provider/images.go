@@ -105,7 +105,11 @@ func (p *Provider) loadImages(ctx context.Context, d nodeDriver, loaded map[stri
 		if slices.Sort(stale); len(stale) == 0 {
 			return nil
 		}
-		p.options.Progress(fmt.Sprintf("loading %s into %s", strings.Join(stale, ", "), containerName(node)))
+		what := stale[0]
+		if len(stale) > 1 {
+			what = fmt.Sprintf("%d images", len(stale))
+		}
+		p.options.Progress(fmt.Sprintf("loading %s into %s", what, containerName(node)))
 		stream, err := n.engine.ImageSave(ctx, stale)
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -127,13 +128,14 @@ type alreadyStarted struct{ runtimes.Runtime }
 
 func (alreadyStarted) StartNode(context.Context, *k3d.Node) error { return nil }
 
-// ExecInNode returns when the command ends. k3d's own asks once a second whether it has.
-func (alreadyStarted) ExecInNode(ctx context.Context, node *k3d.Node, command []string) error {
+// ExecInNodeGetLogs returns when the command ends. k3d's own asks once a second whether it has.
+func (alreadyStarted) ExecInNodeGetLogs(ctx context.Context, node *k3d.Node, command []string) (*bufio.Reader, error) {
 	engine, err := docker()
-	if err == nil {
-		_, err = execute(ctx, engine, node.Name, nil, command...)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	output, err := execute(ctx, engine, node.Name, nil, command...)
+	return bufio.NewReader(strings.NewReader(output)), err
 }
 
 func (r alreadyStarted) WriteToNode(ctx context.Context, content []byte, path string, mode os.FileMode, node *k3d.Node) error {

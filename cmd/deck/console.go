@@ -34,7 +34,9 @@ type console struct {
 	mutex    sync.Mutex
 	warnings []string
 	// table is the live progress on a terminal, or nil.
-	table   *table
+	table *table
+	// lines is the progress anywhere else, or nil.
+	lines   *lines
 	answers chan string
 }
 

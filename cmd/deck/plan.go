@@ -51,11 +51,13 @@ func routine(source string, need installer.PlannedNeed) bool {
 
 func planText(deck string, sources []installer.PlannedSource) string {
 	var text strings.Builder
-	total := 0
+	distinct := map[[3]string]bool{}
 	for _, s := range sources {
-		total += len(s.Objects)
+		for _, o := range s.Objects {
+			distinct[[3]string{o.Kind, o.Namespace, o.Name}] = true
+		}
 	}
-	fmt.Fprintf(&text, "Deck %q: %s, %s\n", deck, plural(len(sources), "source"), plural(total, "object"))
+	fmt.Fprintf(&text, "Deck %q: %s, %s\n", deck, plural(len(sources), "source"), plural(len(distinct), "object"))
 	for _, s := range sources {
 		if s.Skipped != "" {
 			fmt.Fprintf(&text, "\n%s is skipped: %s\n", s.Name, s.Skipped)

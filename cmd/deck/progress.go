@@ -40,15 +40,8 @@ var colors = map[installer.State]string{
 func (c *console) showProgress(names []string) func(installer.SourceStatus) {
 	descriptor, isTerminal := terminal(c.err)
 	if !isTerminal || os.Getenv("TERM") == "dumb" || !enableEscapes(descriptor) {
-		last := map[string]string{}
-		return func(s installer.SourceStatus) {
-			line := strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", s.Name, s.State, s.Detail), ", ")
-			// Between two things that a source waits for there is often a moment with none.
-			if line != last[s.Name] && !strings.HasPrefix(last[s.Name], line+", ") {
-				last[s.Name] = line
-				c.progress(line)
-			}
-		}
+		c.lines = &lines{console: c, printed: map[string]string{}, held: map[string]*time.Timer{}}
+		return c.lines.take
 	}
 	t := &table{out: c.err, descriptor: descriptor, color: os.Getenv("NO_COLOR") == "", stop: make(chan struct{})}
 	for _, name := range names {
@@ -78,6 +71,9 @@ func (c *console) showProgress(names []string) func(installer.SourceStatus) {
 
 // endProgress leaves the table on the screen as it last stood.
 func (c *console) endProgress() {
+	if c.lines != nil {
+		c.lines.end()
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.table != nil {

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -16,6 +17,9 @@ func Nearest(name string, candidates []string) string {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if distance == 2 && letters(name) == letters(candidate) {
+			distance = 1 // two letters that changed places are one slip
+		}
 		if distance >= len(name) {
 			continue
 		}
@@ -24,6 +28,10 @@ func Nearest(name string, candidates []string) string {
 		}
 	}
 	return best
+}
+
+func letters(text string) string {
+	return string(slices.Sorted(slices.Values([]rune(strings.ToLower(text)))))
 }
 
 // Hint returns ` Did you mean "x"?` to append to a sentence, or "".

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -51,14 +52,18 @@ type warningHandler func(string)
 
 func (w warningHandler) HandleWarningHeader(_ int, _, text string) { w(text) }
 
-// Connect reads what the cluster serves. Retries stop when ctx ends. The server's warnings go to warn.
-func Connect(ctx context.Context, config *rest.Config, warn func(string)) (*Client, error) {
+// Connect reads what the cluster serves. Retries stop when ctx ends. The server's warnings go to warn,
+// and down is told now and then while the server doesn't answer.
+func Connect(ctx context.Context, config *rest.Config, warn func(string), down func()) (*Client, error) {
 	config = rest.CopyConfig(config)
 	// The number of workers bounds the load. Compressing costs more than it saves on a local connection.
 	config.QPS, config.UserAgent, config.DisableCompression, config.WarningHandler = -1, "deck", true, rest.NoWarnings{}
 	c := &Client{Patient: rest.CopyConfig(config)}
 	c.Patient.Timeout = outage + requestTimeout
-	c.Patient.Wrap(func(next http.RoundTripper) http.RoundTripper { return patience{ctx, next} })
+	sometimes := &rate.Sometimes{Interval: 15 * time.Second}
+	c.Patient.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return patience{ctx, next, func() { sometimes.Do(down) }}
+	})
 	config.WarningHandler = warningHandler(warn)
 
 	var err error
@@ -82,6 +87,7 @@ func restClient(config *rest.Config) (*rest.RESTClient, error) {
 type patience struct {
 	run  context.Context
 	next http.RoundTripper
+	down func()
 }
 
 func (p patience) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -92,6 +98,9 @@ func (p patience) RoundTrip(request *http.Request) (*http.Response, error) {
 		passing := err != nil && isBroken(err) || err == nil && response.StatusCode == http.StatusServiceUnavailable && response.Header.Get("Retry-After") != ""
 		if !passing || time.Now().After(giveUp) || request.Body != nil && request.GetBody == nil {
 			return response, err
+		}
+		if pause.last > 0 {
+			p.down()
 		}
 		select {
 		case <-time.After(pause.Next()):

@@ -19,6 +19,8 @@ type candidate struct {
 	from, to int
 	node     *Node
 	need     Need
+	// dropped, if set, is called if a fact closes a cycle.
+	dropped func()
 }
 
 // Each source has these moments, and each node the two after them.
@@ -56,7 +58,7 @@ func (g *graph) fact(from, to int) { g.soft = append(g.soft, candidate{from: fro
 
 // need makes n wait, until the moment given.
 func (g *graph) need(n *Node, until int, need Need) {
-	if c := (candidate{applied(n), until, n, need}); need.Hard {
+	if c := (candidate{from: applied(n), to: until, node: n, need: need}); need.Hard {
 		g.hard = append(g.hard, c)
 	} else {
 		g.soft = append(g.soft, c)
@@ -83,6 +85,8 @@ func (g *graph) resolve() (problems []error) {
 		}
 		if cycle == nil {
 			g.require(c.from, c.to)
+		} else if c.dropped != nil {
+			c.dropped()
 		}
 		if c.node == nil {
 			continue

@@ -5,6 +5,7 @@ package plan
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -190,12 +191,12 @@ func New(input Input) (*Plan, error) {
 	p.graph = newGraph(p.Plan)
 	// Where two needs can't both hold, the one whose rule comes first here is kept.
 	for _, rule := range []func(){
-		p.sourceStructure, p.namespaceNeeds, p.kindNeeds, p.copyNeeds, p.roleNeeds, p.workloadNeeds,
-		p.backendNeeds, p.operatorFacts, p.webhookNeeds, p.renderNeeds, p.interceptedFirst, p.waitForFacts,
+		p.sourceStructure, p.namespaceNeeds, p.kindNeeds, p.waitForFacts, p.copyNeeds, p.roleNeeds,
+		p.workloadNeeds, p.backendNeeds, p.operatorFacts, p.webhookNeeds, p.renderNeeds, p.interceptedFirst,
 	} {
 		rule()
 	}
-	p.problems = append(p.problems, p.graph.resolve()...)
+	contradictions := p.graph.resolve()
 	p.listOrder()
-	return p.Plan, errors.Join(p.problems...)
+	return p.Plan, errors.Join(slices.Concat(p.problems, contradictions)...)
 }

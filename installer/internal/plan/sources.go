@@ -89,17 +89,27 @@ func (p *planner) waitForFacts() {
 		}
 	}
 	for _, s := range p.Stages {
-		for _, w := range s.WaitFor {
-			targets := p.targets(w, cmp.Or(w.Namespace, s.Namespace), byName[w.Name])
-			s.Targets = append(s.Targets, targets)
-			if w.Resource == "" {
-				// An address is most likely served by the source's own workloads.
-				targets = slices.DeleteFunc(slices.Clone(s.Nodes), func(n *Node) bool { return !object.IsWorkload(n.GroupKind) })
+		for i, w := range s.WaitFor {
+			s.Targets = append(s.Targets, p.targets(w, cmp.Or(w.Namespace, s.Namespace), byName[w.Name]))
+			for _, n := range s.Targets[i] {
+				p.graph.hard = append(p.graph.hard, candidate{from: waited(s), to: usable(n), dropped: func() { p.dropTarget(s, i, n) }})
 			}
-			for _, n := range targets {
-				p.graph.fact(waited(s), usable(n))
+			for _, n := range s.Nodes {
+				// An address is most likely served by the source's own workloads.
+				if w.Resource == "" && object.IsWorkload(n.GroupKind) {
+					p.graph.fact(waited(s), usable(n))
+				}
 			}
 		}
+	}
+}
+
+// dropTarget deals with an object that can't come before a waitFor that refers to it. A selector may match others.
+func (p *planner) dropTarget(s *Stage, index int, n *Node) {
+	s.Targets[index] = slices.DeleteFunc(s.Targets[index], func(target *Node) bool { return target == n })
+	if w := s.WaitFor[index]; w.Name != "" && s.Skipped == "" {
+		p.problems = append(p.problems, fmt.Errorf("%s: source %q has waitFor %s, but %s of source %q can't come until %[2]q is ready. Move that, or change dependsOn",
+			s.Pos, s.Name, w, n.Key, n.Stages[0].Name))
 	}
 }
 

@@ -1,0 +1,55 @@
+export CGO_ENABLED := 0
+
+# Evaluated by the shell, so that a failure to get the programs stops the recipe.
+KUBE = DECK_KUBE_BIN=$$(scripts/kube-tools $(KUBERNETES)) && export DECK_KUBE_BIN &&
+PACKAGES = ./...
+K3D_VERSION = -X github.com/k3d-io/k3d/v5/version.Version=$$(go list -m -f '{{.Version}}' github.com/k3d-io/k3d/v5)
+
+.PHONY: build demo test e2e lint cross fuzz bench vuln k3d
+
+build:
+	go build -o bin/deck ./cmd/deck
+
+demo: build
+	@if docker info >/dev/null 2>&1; then \
+		bin/deck get examples/demo --wait; \
+	else \
+		echo "Docker doesn't answer, so the demo runs on the bare provider, where no pod runs."; \
+		$(KUBE) bin/deck get examples/demo --wait --provider bare && \
+		echo "Since this cluster is bare, add --provider bare to that."; \
+	fi
+
+# The tests mostly wait, so more run at once than there are cores. make lint runs go vet.
+test:
+	$(KUBE) go test -vet=off -parallel 6 $(ARGS) $(PACKAGES)
+
+e2e: build k3d
+	GOOS=linux go build -ldflags '-s -w' -o bin/operator ./e2e/operator
+	go test -vet=off -tags e2e -count 1 -parallel 12 -timeout 40m $(ARGS) ./e2e
+
+k3d:
+	go build -ldflags "$(K3D_VERSION)" -o bin/k3d github.com/k3d-io/k3d/v5
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+# This only proves that each target compiles, so it saves the time that optimising takes.
+cross:
+	for os in linux darwin windows; do for arch in amd64 arm64; do \
+		[ $$os/$$arch = $$(go env GOOS)/$$(go env GOARCH) ] && flags= || flags='all=-N -l -dwarf=false'; \
+		echo $$os/$$arch && GOGC=400 GOOS=$$os GOARCH=$$arch go build -gcflags "$$flags" -ldflags '-s -w' -o /dev/null ./cmd/deck || exit; \
+	done; done
+
+FUZZTIME = 30s
+fuzz:
+	go test -run - -fuzz FuzzParse -fuzztime $(FUZZTIME) ./deckfile
+	go test -run - -fuzz FuzzWaitFor -fuzztime $(FUZZTIME) ./deckfile
+	go test -run - -fuzz FuzzLock -fuzztime $(FUZZTIME) ./sources/internal/fetch
+	go test -run - -fuzz FuzzBundle -fuzztime $(FUZZTIME) ./sources
+
+bench: build k3d
+	PATH="$(CURDIR)/bin:$$PATH" go run ./e2e/bench $(ARGS)
+
+vuln:
+	go run golang.org/x/vuln/cmd/govulncheck@latest ./cmd/deck

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/getdeck/deck/installer"
+)
+
+// newsworthy is how long a source must wait for the same thing before a log gets a line about it.
+const newsworthy = 700 * time.Millisecond
+
+// lines is the progress as a log: a line when a source starts or ends, and one for each wait that lasts.
+type lines struct {
+	*console
+	mutex   sync.Mutex
+	printed map[string]string
+	// held holds each source's line that is still too new to print.
+	held map[string]*time.Timer
+}
+
+func (l *lines) take(s installer.SourceStatus) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if held := l.held[s.Name]; held != nil {
+		held.Stop()
+	}
+	delete(l.held, s.Name)
+	line := strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", s.Name, s.State, s.Detail), ", ")
+	switch {
+	case s.State == installer.Applying && !strings.HasPrefix(l.printed[s.Name], s.Name+": applying"):
+		l.show(s.Name, s.Name+": applying")
+	case s.State != installer.Pending && s.State != installer.Applying && s.State != installer.Waiting:
+		l.show(s.Name, line)
+		return
+	}
+	if s.Detail == "" {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(newsworthy, func() {
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
+		if l.held[s.Name] == timer {
+			l.show(s.Name, line)
+		}
+	})
+	l.held[s.Name] = timer
+}
+
+func (l *lines) show(name, line string) {
+	if l.printed[name] != line {
+		l.printed[name] = line
+		l.progress(line)
+	}
+}
+
+func (l *lines) end() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	clear(l.held)
+}

@@ -1,0 +1,80 @@
+package deckfile
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/xeipuuv/gojsonschema"
+	"sigs.k8s.io/yaml"
+)
+
+type schemaNode struct {
+	Properties, Definitions map[string]schemaNode
+	AllOf, AnyOf            []schemaNode
+	If, Then, PropertyNames *schemaNode
+	Items                   *schemaNode
+	Enum                    []any
+}
+
+func TestSchemaHasTheParsersKeys(t *testing.T) {
+	var root schemaNode
+	if err := json.Unmarshal(Schema(), &root); err != nil {
+		t.Fatal(err)
+	}
+	same := func(what string, got, want []string) {
+		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+			t.Errorf("%s: the schema has %v, and the parser %v", what, got, want)
+		}
+	}
+	keys := func(n schemaNode) []string { return slices.Collect(maps.Keys(n.Properties)) }
+	values := func(n schemaNode) (texts []string) {
+		for _, value := range n.Enum {
+			texts = append(texts, value.(string))
+		}
+		return texts
+	}
+	source := root.Definitions["source"]
+	same("top", keys(root), topKeys)
+	same("cluster", keys(root.Definitions["cluster"]), clusterKeys)
+	same("providers", values(root.Definitions["cluster"].Properties["provider"].AnyOf[0]), providers)
+	same("deck", keys(root.Definitions["deck"]), deckKeys)
+	same("source", keys(source), sourceKeys())
+	same("waitFor", keys(root.Definitions["condition"]), waitKeys)
+	same("parameter", keys(*source.Properties["parameters"].Items), parameterKeys)
+	types := values(source.Properties["type"].AnyOf[0])
+	same("types", types, slices.Collect(maps.Keys(typeKeys)))
+	for i, name := range types {
+		same(name, values(*source.AllOf[i].Then.PropertyNames), slices.Concat(commonKeys, typeKeys[name]))
+	}
+}
+
+func TestSchemaAndParserAgree(t *testing.T) {
+	texts := []string{
+		plain, "decks: []", "dekcs: []", "x-a: 1\nversion: 1.0\ndecks: [{name: a}]", withSources("{type: FILE, ref: x, when: yes, sleep: 1.5}"),
+		withSources("{type: file}"), withSources("{type: file, ref: x, chart: y}"), withSources("{type: wait, sleep: soon}"), withSources("{type: nope}"),
+		withSources("{type: wait, waitFor: {tcp: 'a:1', http: 'http://a'}}"), withSources("{type: wait, waitFor: [a/b, {tcp: 'a:1'}]}"),
+	}
+	paths, _ := filepath.Glob("../examples/*/deck.yaml")
+	corpus, _ := filepath.Glob(filepath.Join(os.Getenv("DECK_TEST_CORPUS"), "deckfiles", "*"))
+	for _, path := range append(paths, corpus...) {
+		text, _ := os.ReadFile(path)
+		texts = append(texts, string(text))
+	}
+	for _, text := range texts {
+		encoded, err := yaml.YAMLToJSON([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := gojsonschema.Validate(gojsonschema.NewBytesLoader(Schema()), gojsonschema.NewBytesLoader(encoded))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Parse("deck.yaml", []byte(text), Options{}); (err == nil) != result.Valid() {
+			t.Errorf("the parser says %v, and the schema %v, of:\n%s", err, result.Errors(), text)
+		}
+	}
+}
