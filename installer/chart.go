@@ -9,7 +9,6 @@ import (
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
-	"github.com/getdeck/deck/installer/internal/release"
 )
 
 // helmProgress is how far a chart's goroutine is.
@@ -167,12 +166,10 @@ func (h *host) checkOwner(key object.Key, rival *source) error {
 		}
 		return err
 	}
-	owner := live.Annotations[release.NamespaceAnnotation] + "/" + live.Annotations[release.NameAnnotation]
-	// An object may move between the deck's own releases, as it does when one is renamed.
-	if owner == "/" || owner == h.chart.id() || h.ledger.hasRelease(owner) {
-		return nil
+	if owner := h.ledger.foreignRelease(live); owner != "" {
+		return fmt.Errorf("%s exists, and belongs to the Helm release %s. %s", key, owner, advice)
 	}
-	return fmt.Errorf("%s exists, and belongs to the Helm release %s. %s", key, owner, advice)
+	return nil
 }
 
 // Apply offers some of the rendered entries, and waits until they are through.

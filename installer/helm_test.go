@@ -82,7 +82,9 @@ func TestUnmarkedObjectsAreAdoptedAndAnotherReleasesAreNot(t *testing.T) {
 	w.Create(configMap("plain", "") + "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, annotations: {meta.helm.sh/release-name: other, meta.helm.sh/release-namespace: far}}}")
 	w.fails(helmSource+chartFiles(configMap("theirs", "")), "ConfigMap NS/theirs exists, and belongs to the Helm release far/other")
 	testenv.Equal(t, w.revisions(), "")
-	w.install(helmSource + chartFiles(configMap("plain", "a: b")))
+	result := w.install(helmSource + chartFiles(configMap("plain", "a: b")))
+	contains(t, result.Kept, "it belongs to the Helm release far/other")
+	w.expect("configmap/theirs")
 	testenv.Equal(t, w.Get("configmap/plain", `{.metadata.labels.app\.kubernetes\.io/managed-by} {.data.a}`), "Helm b")
 
 	// A release that is renamed takes its objects along.

@@ -12,6 +12,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/release"
 )
 
 // ledger is the deck's inventory during a run. It is safe for concurrent use.
@@ -249,11 +250,16 @@ func (l *ledger) save(ctx context.Context) error {
 	return err
 }
 
-// hasRelease reports whether namespace/name is, or was, one of the deck's releases.
-func (l *ledger) hasRelease(id string) bool {
+// foreignRelease returns the release that an object belongs to, unless that is or was one of the deck's.
+// An object may move between those, as it does when one is renamed.
+func (l *ledger) foreignRelease(live *kube.Meta) string {
+	owner := live.Annotations[release.NamespaceAnnotation] + "/" + live.Annotations[release.NameAnnotation]
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return slices.ContainsFunc(l.releases, func(r inventory.Release) bool { return releaseID(r) == id })
+	if owner == "/" || slices.ContainsFunc(l.releases, func(r inventory.Release) bool { return releaseID(r) == owner }) {
+		return ""
+	}
+	return owner
 }
 
 func releaseID(r inventory.Release) string { return r.Namespace + "/" + r.Name }

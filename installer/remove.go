@@ -154,6 +154,8 @@ func (w *sweep) choose(ctx context.Context, entries []inventory.Entry) error {
 			w.keep(key, "it was there before deck was")
 		case isShared:
 			w.keep(key, "deck "+other.deck+" has it too")
+		case entry.Release != "" && w.ledger.foreignRelease(live) != "":
+			w.keep(key, "it belongs to the Helm release "+w.ledger.foreignRelease(live))
 		case len(live.ManagedFields) > 0 && !kube.WrittenByDeck(live) && entry.UID != shortUID(live) && (entry.UID != "" || key.GroupKind != object.Namespace):
 			w.keep(key, "something other than deck made it")
 		case live.Annotations["helm.sh/resource-policy"] == "keep" && entry.Release != "":

@@ -83,6 +83,15 @@ func TestALockHoldsUntilItIsUpdated(t *testing.T) {
 	testenv.Equal(t, load(t, dir, Options{}), "release2 git2 web@2.0.0")
 }
 
+func TestALockHoldsForTheDeckfilesOwnRepository(t *testing.T) {
+	server := testenv.Serve(t, "")
+	url := server.URL + "/r.git"
+	server.Commit(t, "r.git", deckOf("{type: file, ref: "+url+", path: m.yaml}")+configMap("m.yaml", "pinned"))
+	writeLock(t, filepath.Join(server.Dir, "r.git"), false)
+	server.Commit(t, "r.git", configMap("m.yaml", "later"))
+	testenv.Equal(t, load(t, url, Options{}), "pinned")
+}
+
 // writeBundle returns the path of a new bundle, and the text of all its files.
 func writeBundle(t *testing.T, dir string, report bool) (path, text string) {
 	t.Helper()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -202,6 +203,19 @@ func (q Query) request(client *rest.RESTClient, r Resource) *rest.Request {
 	return request
 }
 
+// listable is Require for a list. An aggregated API without one would answer 404, which looks like an empty list.
+func (c *Client) listable(kind schema.GroupKind) (Resource, error) {
+	r, err := c.Require(kind)
+	if err == nil && !r.Can("list") {
+		err = apierrors.NewMethodNotSupported(schema.GroupResource{Group: r.Group, Resource: r.Plural}, "list")
+	}
+	return r, err
+}
+
+func cannotRead(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)
+}
+
 // List reads the objects that a query picks.
 func (c *Client) List(ctx context.Context, q Query) ([]*object.Object, error) {
 	objects, _, err := c.list(ctx, c.patient, q)
@@ -209,7 +223,7 @@ func (c *Client) List(ctx context.Context, q Query) ([]*object.Object, error) {
 }
 
 func (c *Client) list(ctx context.Context, client *rest.RESTClient, q Query) ([]*object.Object, string, error) {
-	r, err := c.Require(q.Kind)
+	r, err := c.listable(q.Kind)
 	if err != nil {
 		return nil, "", err
 	}
@@ -231,7 +245,7 @@ func (c *Client) list(ctx context.Context, client *rest.RESTClient, q Query) ([]
 
 // ListMeta is List for metadata alone.
 func (c *Client) ListMeta(ctx context.Context, q Query) ([]Meta, error) {
-	r, err := c.Require(q.Kind)
+	r, err := c.listable(q.Kind)
 	if err != nil {
 		return nil, err
 	}

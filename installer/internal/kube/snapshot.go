@@ -47,7 +47,7 @@ func (s *Snapshot) Lookup(ctx context.Context, key object.Key) (*Meta, error) {
 	}
 	q := Query{Kind: key.GroupKind, Namespace: key.Namespace}
 	metas, err := load(q, func() ([]Meta, error) { return s.client.ListMeta(ctx, q) })
-	if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+	if cannotRead(err) {
 		q.Name = key.Name
 		metas, err = load(q, func() ([]Meta, error) {
 			meta, err := decode[Meta](send(ctx, r.at(s.client.patient.Get(), key.Namespace, key.Name).SetHeader("Accept", acceptMeta)))

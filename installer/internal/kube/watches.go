@@ -181,13 +181,13 @@ func (w *Watches) follow(q Query, s *set) {
 	for pause := (Backoff{}); w.ctx.Err() == nil; {
 		began := time.Now()
 		objects, version, err := w.client.list(w.ctx, w.client.direct, q)
-		denied := apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)
+		denied := cannotRead(err)
 		if denied && q.Name != "" {
 			var o *object.Object
 			if o, err = w.client.Get(w.ctx, object.Named(q.Kind, q.Namespace, q.Name)); err == nil {
 				objects = []*object.Object{o}
 			}
-			denied = apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)
+			denied = cannotRead(err)
 		}
 		if err == nil || denied || apierrors.IsNotFound(err) {
 			w.replace(s, objects, denied)

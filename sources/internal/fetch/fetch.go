@@ -81,10 +81,14 @@ type download func(ctx context.Context, pinned *Pin) (fetched, error)
 
 // resolve is the one path by which remote content arrives.
 func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetched, error) {
-	result, err := f.contents.do(request.key(), func() (fetched, error) {
-		var pinned *Pin
-		if i := slices.IndexFunc(f.Lock, func(p Pin) bool { return p.key() == request.key() }); i >= 0 {
-			pinned = &f.Lock[i]
+	// A Deckfile's own repository is fetched before its lock is known, and may be pinned to another commit as a source.
+	var pinned *Pin
+	key := request.key()
+	if i := slices.IndexFunc(f.Lock, func(p Pin) bool { return p.key() == key }); i >= 0 {
+		pinned, key = &f.Lock[i], key+"\x00pinned"
+	}
+	result, err := f.contents.do(key, func() (fetched, error) {
+		if pinned != nil {
 			if data, ok := readPinned(*pinned); ok {
 				return fetched{*pinned, data}, nil
 			}
