@@ -32,8 +32,8 @@ func binary(name string) string {
 
 func TestMain(m *testing.M) {
 	os.Exit(testenv.Isolate(func() int {
-		if out, err := exec.Command("docker", "image", "inspect", "busybox:1.37").CombinedOutput(); err != nil {
-			if out, err = exec.Command("docker", "pull", "busybox:1.37").CombinedOutput(); err != nil {
+		if exec.Command("docker", "image", "inspect", "busybox:1.37").Run() != nil {
+			if out, err := exec.Command("docker", "pull", "busybox:1.37").CombinedOutput(); err != nil {
 				fmt.Fprintf(os.Stderr, "these tests need Docker and busybox:1.37: %s", out)
 				return 1
 			}

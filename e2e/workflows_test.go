@@ -72,7 +72,8 @@ func TestTwoPreviewsAtOnce(t *testing.T) {
 // upstream starts a registry that holds busybox, and returns an address of it that containers can reach,
 // where it counts the layers that are downloaded.
 func upstream(u *user) (server *httptest.Server, layers *atomic.Int64) {
-	id := strings.TrimSpace(u.run("docker", "run", "--detach", "--quiet", "--publish", "127.0.0.1::5000", "registry:2"))
+	const id = "deck-e2e-upstream"
+	u.run("docker", "run", "--detach", "--name", id, "--publish", "127.0.0.1::5000", "registry:2")
 	u.t.Cleanup(func() { u.run("docker", "rm", "--force", "--volumes", id) })
 	address := strings.TrimSpace(u.run("docker", "port", id, "5000"))
 	awaitPage(u.t, "http://"+address+"/v2/", "{}")

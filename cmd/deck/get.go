@@ -89,6 +89,9 @@ func (c *invocation) bringUp(ctx context.Context, w *workspace, result *environm
 		return fmt.Errorf("%w\n%s", err, stillRunning)
 	}
 	c.printSummary(result)
+	if missing := missingHosts(w.deck.Hosts); len(missing) > 0 {
+		c.print("\nYour hosts file lacks %s. To add that: sudo deck hosts write", some(missing, 3))
+	}
 	return nil
 }
 

@@ -30,6 +30,13 @@ func hostsPath() string {
 	return "/etc/hosts"
 }
 
+// missingHosts returns those of the hosts that the hosts file doesn't name.
+func missingHosts(hosts []string) []string {
+	text, _ := os.ReadFile(hostsPath())
+	named := strings.Fields(string(text))
+	return slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return slices.Contains(named, host) })
+}
+
 func (c *invocation) hosts(ctx context.Context) error {
 	if len(c.args) == 0 || !slices.Contains([]string{"list", "write", "remove"}, c.args[0]) {
 		return usagef("say what to do: deck hosts list, write or remove")

@@ -9,6 +9,6 @@ decks:
     notes: "This is now refused: kubectl run web --image busybox:1.37"
     sources:
       - type: file
-        ref: https://raw.githubusercontent.com/open-policy-agent/gatekeeper/v3.20.1/deploy/gatekeeper.yaml
+        ref: https://raw.githubusercontent.com/open-policy-agent/gatekeeper/v3.23.0/deploy/gatekeeper.yaml
       - type: file
         ref: policy.yaml

@@ -9,7 +9,7 @@ import (
 	"io"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -207,7 +207,7 @@ func check(object *unstructured.Unstructured) error {
 		if !isText && fields[name] != nil {
 			return fmt.Errorf("metadata.%s of this %s must be text. Put it in quotes", name, kind)
 		}
-		if problems := path.IsValidPathSegmentName(text); len(problems) > 0 {
+		if problems := content.IsPathSegmentName(text); len(problems) > 0 {
 			return fmt.Errorf("metadata.%s of this %s %s", name, kind, problems[0])
 		}
 	}

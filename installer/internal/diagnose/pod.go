@@ -77,10 +77,10 @@ func pullError(waiting *corev1.ContainerStateWaiting) string {
 }
 
 func crash(container string, ended *corev1.ContainerStateTerminated) string {
-	switch {
-	case ended.Reason == "OOMKilled":
+	switch ended.Reason {
+	case "OOMKilled":
 		return fmt.Sprintf("ran out of memory in container %s", container)
-	case ended.Reason == "StartError":
+	case "StartError":
 		return fmt.Sprintf("can't start container %s: %s", container, ended.Message)
 	}
 	return fmt.Sprintf("crashed: container %s exited with code %d", container, ended.ExitCode)
