@@ -41,7 +41,8 @@ type Deck struct {
 	Namespace string
 	Hosts     []string
 	Notes     string
-	Sources   []Source
+	// Sources is nil if the field is absent.
+	Sources []Source
 }
 
 // Type is the kind of thing that a source installs.

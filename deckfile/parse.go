@@ -177,6 +177,9 @@ func (p *parser) deck(n *yaml.Node) Deck {
 		p.errorf(n, "this deck has %d sources, over the limit of %d. Use a directory source for many files.", len(nodes), maxSources)
 		return deck
 	}
+	if child(n, "sources") != nil {
+		deck.Sources = []Source{}
+	}
 	for _, source := range nodes {
 		deck.Sources = append(deck.Sources, p.source(source))
 	}

@@ -14,6 +14,8 @@ import (
 // helmProgress is how far a chart's goroutine is.
 type helmProgress struct {
 	launched, rendered, mainOffered, returned bool
+	// existed says that the release had a revision before this run.
+	existed bool
 	// batch holds the items that Helm waits for, and resume lets it go on.
 	batch  []plan.ID
 	resume chan struct{}
@@ -109,9 +111,11 @@ func (h *host) Rendered(entries []plan.Entry, previous []*object.Object) error {
 		if err := h.replan(); err != nil {
 			return err
 		}
-		h.source.helm.rendered, own = true, h.source.Nodes
+		h.source.helm.rendered, h.source.helm.existed, own = true, previous != nil, h.source.Nodes
 		mine = h.claims()
-		mine.entries = slices.DeleteFunc(mine.entries, func(e inventory.Entry) bool { return e.Source != h.name })
+		// Another chart that has just been rendered may yet be refused what it claims.
+		mine.entries = slices.DeleteFunc(mine.entries, func(e inventory.Entry) bool { return e.Release != "" && e.Source != h.name })
+		mine.releases = slices.DeleteFunc(mine.releases, func(r inventory.Release) bool { return r.Source != h.name })
 		mine.entries = append(h.takePrevious(previous), mine.entries...)
 		for _, n := range h.order.Nodes {
 			if other := h.sources[n.Stages[0].Index]; n.Shared && n.Phase == plan.Main && other != h.source && other.helm.rendered {
@@ -166,7 +170,7 @@ func (h *host) checkOwner(key object.Key, rival *source) error {
 		}
 		return err
 	}
-	if owner := h.ledger.foreignRelease(live); owner != "" {
+	if owner := h.ledger.foreignRelease(live); owner != "" && owner != h.chart.id() {
 		return fmt.Errorf("%s exists, and belongs to the Helm release %s. %s", key, owner, advice)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/internal/testenv"
 )
 
@@ -82,8 +83,9 @@ func TestUnmarkedObjectsAreAdoptedAndAnotherReleasesAreNot(t *testing.T) {
 	w.Create(configMap("plain", "") + "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, annotations: {meta.helm.sh/release-name: other, meta.helm.sh/release-namespace: far}}}")
 	w.fails(helmSource+chartFiles(configMap("theirs", "")), "ConfigMap NS/theirs exists, and belongs to the Helm release far/other")
 	testenv.Equal(t, w.revisions(), "")
+	w.Patch("configmap/x", `{"metadata": {"annotations": {"meta.helm.sh/release-name": "other", "meta.helm.sh/release-namespace": "far"}}}`)
 	result := w.install(helmSource + chartFiles(configMap("plain", "a: b")))
-	contains(t, result.Kept, "it belongs to the Helm release far/other")
+	contains(t, result.Kept, "x it belongs to the Helm release far/other")
 	w.expect("configmap/theirs")
 	testenv.Equal(t, w.Get("configmap/plain", `{.metadata.labels.app\.kubernetes\.io/managed-by} {.data.a}`), "Helm b")
 
@@ -116,6 +118,30 @@ func TestDeleteHooksRunAroundTheRemoval(t *testing.T) {
 	w.EndPodOf("after", "Succeeded")
 	must(t, <-done)
 	w.expect("!namespace/NS")
+}
+
+func TestRemoveSparesAReleaseThatIsNotItsAlone(t *testing.T) {
+	w := parallelWorld(t)
+	files := chartFiles(configMap("main", ""))
+	removeAndExpectTheRelease := func(reason string) {
+		t.Helper()
+		removal, err := w.remove()
+		must(t, err)
+		contains(t, removal.Kept, reason)
+		w.expect("configmap/main")
+		contains(t, w.revisions(), "deployed")
+	}
+	w.install(helmSource + files)
+	w.deck.Name = "sharing"
+	w.install(helmSource + files)
+	removeAndExpectTheRelease("Helm release " + w.Namespace + "/r deck d in")
+
+	// Without the first deck's inventory, the release is one that somebody installed by hand.
+	w.Delete("secret/" + inventory.Name("d", ""))
+	w.fails(inline("bad", "", "{apiVersion: v1, kind: Service, metadata: {name: s}}")+"- {name: r, type: helm, ref: c, dependsOn: bad}"+files, "was refused")
+	removeAndExpectTheRelease("")
+	w.install("- {name: r, type: helm, ref: c, values: {a: b}}" + files)
+	removeAndExpectTheRelease("there before deck")
 }
 
 func TestTemplateOnlyMakesNoRelease(t *testing.T) {

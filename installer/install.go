@@ -86,6 +86,10 @@ func (s *session) install(ctx context.Context, p *Plan, result *Result) error {
 	if err := s.survey(ctx, p, r.order); err != nil {
 		return err
 	}
+	if other := s.otherOrigin(s.ledger.all()); other != "" && s.deck.HasPlaceholders &&
+		!s.Confirm(fmt.Sprintf("Deck %q is installed here from %s. Overwrite its secrets with this report's placeholders?", s.deck.Name, other)) {
+		return fmt.Errorf("nothing was installed, so that the secrets of deck %q stay as they are. Pass --instance NAME to replay the report beside it", s.deck.Name)
+	}
 	if made {
 		s.ledger.madeNamespace(s.deck.Namespace)
 	}

@@ -24,8 +24,11 @@ type Deck struct {
 	// Replaces, if set, is the namespace that the Deckfile names and that Namespace stands in for.
 	Replaces string
 	// Origin identifies the Deckfile.
-	Origin  string
+	Origin string
+	// Sources is nil if the Deckfile has no such key, and then nothing is pruned.
 	Sources []sources.Source
+	// HasPlaceholders says that its secrets have been replaced, so it mustn't overwrite real ones unasked.
+	HasPlaceholders bool
 	// Only, if not empty, limits the run to these sources and all that they need.
 	Only []string
 }

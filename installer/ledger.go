@@ -21,6 +21,8 @@ type ledger struct {
 	store inventory.Store
 	// others holds, for each object of another deck, that deck's entry. It doesn't change.
 	others map[object.Key]shared
+	// otherReleases holds the same for their releases, by namespace/name.
+	otherReleases map[string]shared
 	// exists says that the deck has been installed before.
 	exists bool
 
@@ -48,7 +50,7 @@ type claims struct {
 }
 
 func openLedger(ctx context.Context, s *session, namespaces []string) (*ledger, error) {
-	l := &ledger{session: s, others: map[object.Key]shared{}, entries: map[object.Key]*inventory.Entry{}, made: map[string]bool{}}
+	l := &ledger{session: s, others: map[object.Key]shared{}, otherReleases: map[string]shared{}, entries: map[object.Key]*inventory.Entry{}, made: map[string]bool{}}
 	var err error
 	if l.store, err = inventory.NewStore(s.client.Patient); err != nil {
 		return nil, err
@@ -63,13 +65,16 @@ func openLedger(ctx context.Context, s *session, namespaces []string) (*ledger, 
 			l.load(stored)
 			continue
 		}
-		// A Deckfile whose namespace is a variable may well be installed twice, so this one is left to itself.
 		for _, entry := range stored.Entries {
 			key := s.client.Resolve(entry.Key())
 			if other, known := l.others[key]; !known || other.found {
 				l.others[key] = shared{stored.Deck + " in namespace " + stored.Namespace, entry.Found}
 			}
 		}
+		for _, r := range stored.Releases {
+			l.otherReleases[releaseID(r)] = shared{stored.Deck + " in namespace " + stored.Namespace, r.Found}
+		}
+		// A Deckfile whose namespace is a variable may well be installed twice, so that one is left to itself.
 		if sameDeck && stored.Origin == s.deck.Origin {
 			s.Warn(fmt.Sprintf("this deck is also installed in namespace %s, which is left as it is.", stored.Namespace))
 		}
@@ -146,8 +151,11 @@ func (l *ledger) record(ctx context.Context, c claims) error {
 	for _, release := range c.releases {
 		release.Origin = l.deck.Origin
 		if at := slices.IndexFunc(l.releases, sameRelease(release)); at < 0 {
+			other, isShared := l.otherReleases[releaseID(release)]
+			release.Found = release.Found && (!isShared || other.found)
 			l.releases, isNew = append(l.releases, release), true
 		} else {
+			release.Found = release.Found && l.releases[at].Found
 			l.dirty, l.releases[at] = l.dirty || l.releases[at] != release, release
 		}
 	}
@@ -264,12 +272,10 @@ func (l *ledger) foreignRelease(live *kube.Meta) string {
 
 func releaseID(r inventory.Release) string { return r.Namespace + "/" + r.Name }
 
-// adopt adds entries for objects that the deck's own have made.
-func (l *ledger) adopt(entries []inventory.Entry) {
+// adopt adds an entry for an object that one of the deck's own has made.
+func (l *ledger) adopt(entry inventory.Entry) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	for _, entry := range entries {
-		l.put(entry)
-		l.dirty = true
-	}
+	l.put(entry)
+	l.dirty = true
 }

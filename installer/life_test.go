@@ -114,6 +114,31 @@ func TestRemoveSparesWhatIsNotItsAlone(t *testing.T) {
 	w.expect("!persistentvolumeclaim/data")
 }
 
+func TestNoClaimGoesUnasked(t *testing.T) {
+	w := parallelWorld(t)
+	named := func(name, more string) string { return strings.Replace(claim, "name: data", "name: "+name+more, 1) }
+	ownedBy := func(version, kind, name string) string {
+		return fmt.Sprintf(", ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: '%s'}]", version, kind, name, w.Get(strings.ToLower(kind)+"/"+name, "{.metadata.uid}"))
+	}
+	set := strings.NewReplacer("Deployment", "StatefulSet", "selector:", "serviceName: db, volumeClaimTemplates: ["+claim+"], selector:").Replace(deployment("db", ""))
+	w.install(inline("a", "", configMap("owner", "")))
+	w.Create(named("owned", ownedBy("v1", "ConfigMap", "owner")) + "\n---\n" + named("data-db-7", "") + "\n---\n" + named("theirs", ownedBy("v1", "Namespace", "default")))
+	time.Sleep(time.Second) // creation times have whole seconds
+
+	contains(t, w.install(inline("a", "", set)).Kept, "deleting it would delete the claim owned")
+	w.Await("persistentvolumeclaim/data-db-0")
+	_, err := w.remove()
+	must(t, err)
+	w.expect("!statefulset/db", "configmap/owner", "persistentvolumeclaim/owned", "persistentvolumeclaim/data-db-0")
+
+	w.options.DeleteClaims = true
+	_, err = w.remove()
+	must(t, err)
+	w.expect("!configmap/owner", "!persistentvolumeclaim/owned", "!persistentvolumeclaim/data-db-0", "persistentvolumeclaim/data-db-7")
+	w.install(inline("a", "", configMap("again", "")))
+	w.expect("persistentvolumeclaim/theirs")
+}
+
 func TestRemoveNamesAStuckFinalizerAndKeepsItsController(t *testing.T) {
 	w := parallelWorld(t)
 	w.install(inline("a", "", deployment("operator", ""), crd("Widget", "Namespaced", ""), "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: w, finalizers: [x.test/cleanup]}}"))

@@ -251,12 +251,18 @@ func (r *run) replan() error {
 	return nil
 }
 
-// claims returns what the present plan writes.
+// claims returns what the present plan writes. A chart that is only previewed has no claim on anything yet.
 func (r *run) claims() claims {
 	var c claims
+	certain := map[*plan.Node]bool{}
+	for _, s := range r.sources {
+		for i, n := range s.ByEntry {
+			certain[n] = certain[n] || !s.Omitted && (!s.IsChart || s.helm.rendered || i < len(s.chart.crds))
+		}
+	}
 	at := map[object.Key]int{}
 	for _, n := range r.order.Nodes {
-		if n.Phase == plan.Render || n.Skipped != "" {
+		if !certain[n] && n.Phase != plan.Ensure || n.Skipped != "" {
 			continue
 		}
 		entry := inventory.Entry{Group: n.Group, Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Source: n.Stages[0].Name, Hook: n.Phase.IsHook()}
@@ -273,8 +279,8 @@ func (r *run) claims() claims {
 		c.entries = append(c.entries, inventory.Entry{Kind: object.Namespace.Kind, Name: r.deck.Namespace})
 	}
 	for _, s := range r.sources {
-		if s.IsChart && !s.TemplateOnly && s.Skipped == "" {
-			c.releases = append(c.releases, inventory.Release{Name: s.chart.Name, Namespace: s.Namespace, Source: s.Name, NoHooks: s.chart.NoHooks})
+		if s.helm.rendered && !s.TemplateOnly {
+			c.releases = append(c.releases, inventory.Release{Name: s.chart.Name, Namespace: s.Namespace, Source: s.Name, NoHooks: s.chart.NoHooks, Found: s.helm.existed})
 		}
 	}
 	return c

@@ -55,13 +55,16 @@ func isForeignFinalizer(name string) bool {
 }
 
 func (w *sweep) run(ctx context.Context, c claims) error {
+	c = w.spareReleases(c)
 	if err := w.choose(ctx, c.entries); err != nil {
 		return err
 	}
-	if err := w.addSetClaims(ctx); err != nil {
+	if err := w.addDerivedClaims(ctx); err != nil {
 		return err
 	}
 	w.askAboutClaims()
+	w.spareOwners()
+	w.needsHome = w.unfinished
 	// Each uninstall wraps the next, so that every pre-delete hook runs before any object goes.
 	deleteObjects := func() error { return w.deleteWaves(ctx, finalized, storage) }
 	for _, r := range c.releases {
@@ -154,6 +157,7 @@ func (w *sweep) deleteBatch(parent context.Context, batch []target) error {
 	for _, t := range batch {
 		w.ledger.forget(t.Key())
 		w.Deleted = append(w.Deleted, t.key.String())
+		w.homeDeleted = w.homeDeleted || t.key == object.Named(object.Namespace, "", w.deck.Namespace)
 	}
 	return nil
 }
@@ -205,6 +209,9 @@ func (w *sweep) spareIfOccupied(ctx context.Context, t target) bool {
 	}
 	_ = group.Wait() // no function returns an error
 	reason := cmp.Or(reasons...)
+	if reason == "" && w.needsHome && t.key == object.Named(object.Namespace, "", w.deck.Namespace) {
+		reason = "it holds the inventory of what is kept"
+	}
 	if reason != "" {
 		w.keep(t.key, reason)
 		w.unfinished = w.unfinished || t.key.GroupKind == object.CRD || t.Name != w.deck.Namespace
@@ -223,7 +230,7 @@ func (w *sweep) occupant(ctx context.Context, q kube.Query) string {
 	for _, meta := range metas {
 		key := object.Named(q.Kind, meta.Namespace, meta.Name)
 		switch {
-		case meta.DeletionTimestamp != nil, len(meta.OwnerReferences) > 0:
+		case meta.DeletionTimestamp != nil, len(meta.OwnerReferences) > 0 && q.Kind != object.Claim:
 		case meta.Namespace == w.deck.Namespace && meta.Labels[inventory.Label] == inventory.Name(w.deck.Name, w.deck.Instance):
 		case q.Kind == object.ServiceAccount && meta.Name == "default", q.Kind == object.ConfigMap && meta.Name == "kube-root-ca.crt":
 		case q.Kind == object.Secret && meta.Annotations["kubernetes.io/service-account.name"] != "":

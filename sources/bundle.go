@@ -28,6 +28,7 @@ type bundle struct {
 	FormatVersion int               `json:"formatVersion"`
 	Deckfile      bundledFile       `json:"deckfile"`
 	Deck          string            `json:"deck"`
+	Report        bool              `json:"report,omitempty"`
 	Vars          map[string]string `json:"vars,omitempty"`
 	ClusterFiles  []bundledFile     `json:"clusterFiles,omitempty"`
 	Sources       []bundledSource   `json:"sources"`
@@ -107,7 +108,7 @@ func (p *Project) openBundle(data []byte) (err error) {
 	if p.bundle, err = readBundle(data); err != nil {
 		return fmt.Errorf("%s: %w", p.Name, err)
 	}
-	p.Foreign, p.Dir, p.base = true, "", place{root: nowhere}
+	p.Foreign, p.IsReport, p.Dir, p.base = true, p.bundle.Report, "", place{root: nowhere}
 	p.Name += "//" + p.bundle.Deckfile.Path
 	p.Text, p.Deck, p.Vars = p.bundle.files[p.bundle.Deckfile.Path], p.bundle.Deck, p.bundle.Vars
 	return nil

@@ -96,6 +96,18 @@ func TestADeckfileByURLResolvesRefsBesideItself(t *testing.T) {
 	}
 }
 
+func TestAddressesThatDifferOnlyInAHiddenPartStayApart(t *testing.T) {
+	server := testenv.Serve(t, "")
+	server.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		_, _ = fmt.Fprintf(w, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}", r.FormValue("key"))
+		return true
+	}
+	dir := local(t, deckOf("{type: file, ref: '"+server.URL+"/?key=alpha'}", "{type: file, ref: '"+server.URL+"/?key=beta'}"))
+	lacks(t, writeLock(t, dir, false), "alpha")
+	bundle, _ := writeBundle(t, dir, false)
+	testenv.Equal(t, load(t, dir, Options{})+" "+load(t, bundle, Options{}), "alpha beta alpha beta")
+}
+
 func TestGit(t *testing.T) {
 	server := testenv.Serve(t, "")
 	first := server.Commit(t, "r.git", deckOf("{type: file, ref: k/a.yaml}")+configMap("k/a.yaml", "old"))

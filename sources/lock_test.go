@@ -87,7 +87,7 @@ func TestALockHoldsForTheDeckfilesOwnRepository(t *testing.T) {
 	server := testenv.Serve(t, "")
 	url := server.URL + "/r.git"
 	server.Commit(t, "r.git", deckOf("{type: file, ref: "+url+", path: m.yaml}")+configMap("m.yaml", "pinned"))
-	writeLock(t, filepath.Join(server.Dir, "r.git"), false)
+	writeLock(t, filepath.Join(server.Dir, "r.git", "deck.yaml"), false)
 	server.Commit(t, "r.git", configMap("m.yaml", "later"))
 	testenv.Equal(t, load(t, url, Options{}), "pinned")
 }

@@ -183,7 +183,7 @@ func (d *draft) write(w io.Writer) error {
 		}
 		return entries
 	}
-	index := bundle{FormatVersion: bundleFormat, Deck: d.deck, Vars: d.vars, Sources: []bundledSource{}}
+	index := bundle{FormatVersion: bundleFormat, Deck: d.deck, Report: d.extra != nil, Vars: d.vars, Sources: []bundledSource{}}
 	index.Deckfile = add("", []archive.File{{Name: deckfileNames[0], Data: d.text}, {Name: lockName, Data: d.lock}})[0]
 	index.ClusterFiles = add("cluster", d.clusterFiles)
 	for i, s := range d.sources {

@@ -46,6 +46,8 @@ type Project struct {
 	Foreign bool
 	// Dir is the folder of a Deckfile that isn't Foreign.
 	Dir string
+	// IsReport says that it is a bundle whose secrets have been replaced.
+	IsReport bool
 	// Deck and Vars are what a bundle was made with.
 	Deck string
 	Vars map[string]string

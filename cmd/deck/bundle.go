@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"os"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
@@ -39,6 +40,9 @@ type archiveResult struct {
 // writeBundle writes the archive whole or not at all, and for its owner's eyes alone.
 func (c *invocation) writeBundle(ctx context.Context, w *workspace, path string, options sources.BundleOptions) error {
 	options.File, options.Deck, options.Instance, options.ClusterFiles = w.file, w.deck, c.instance, w.provider.Files()
+	if old, err := os.ReadFile(path); err == nil && len(old) > 0 && !bytes.HasPrefix(old, []byte{0x1f, 0x8b}) {
+		return usagef("%s exists and isn't an archive, so it is left as it is. --file names the file to write", path)
+	}
 	var archive bytes.Buffer
 	if err := w.WriteBundle(ctx, &archive, options); err != nil {
 		return err

@@ -68,7 +68,7 @@ func (c *invocation) check(w *workspace) (err error) {
 		return err
 	}
 
-	w.target = installer.Deck{Name: w.deck.Name, Namespace: w.deck.Namespace, Origin: w.Origin, Only: c.only}
+	w.target = installer.Deck{Name: w.deck.Name, Namespace: w.deck.Namespace, Origin: w.Origin, Only: c.only, HasPlaceholders: w.IsReport}
 	if w.byContext() {
 		w.target.Instance = c.instance
 	}
@@ -152,7 +152,7 @@ func (c *invocation) confirmContext(ctx context.Context, w *workspace, action st
 
 // load loads the sources for which pick is true into their places.
 func (c *invocation) load(ctx context.Context, w *workspace, pick func(deckfile.Source) bool) error {
-	if w.target.Sources == nil {
+	if w.target.Sources == nil && w.deck.Sources != nil {
 		w.target.Sources = make([]sources.Source, len(w.deck.Sources))
 	}
 	loaded, err := w.Load(ctx, slices.DeleteFunc(slices.Clone(w.deck.Sources), func(s deckfile.Source) bool { return !pick(s) }))

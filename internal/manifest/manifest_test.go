@@ -44,6 +44,7 @@ func TestMistakesNameFilePlaceAndCause(t *testing.T) {
 		configMap + "data:\n  a: {{ .Values.a }}":                 "m.yaml:5:6: this is an unrendered template",
 		"<html><body>Sign in":                                     "m.yaml:1:1: this is an HTML page",
 		"404: Not Found":                                          "m.yaml:1:1: this object has no kind",
+		configMap + "data: {p: *star}":                            "m.yaml:4:11: this begins with *",
 		"decks: []":                                               "this is a Deckfile",
 		"apiVersion: v2\nname: web":                               "this is a Helm chart",
 		strings.Replace(configMap, "a}", "../a}", 1):              "metadata.name of this ConfigMap may not contain '/'",

@@ -129,12 +129,18 @@ func (w *walker) walk(n *yaml.Node, name string, kind Kind) {
 			}
 		}
 	case yaml.MappingNode:
-		w.mapping(n, kind)
+		w.mapping(n, name, kind)
 	}
 }
 
-func (w *walker) mapping(n *yaml.Node, kind Kind) {
+// secretItem is the name under which the items of a SecretList are walked, since they needn't say what they are.
+const secretItem = "\x00"
+
+func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 	objectKind := field(n, "kind").Value
+	if parent == secretItem {
+		objectKind = "Secret"
+	}
 	if objectKind == "CustomResourceDefinition" && field(n, "spec").Kind != 0 {
 		return // a schema names many secrets and holds none
 	}
@@ -148,6 +154,20 @@ func (w *walker) mapping(n *yaml.Node, kind Kind) {
 		switch {
 		case objectKind == "Secret" && (name == "data" || name == "stringData"):
 			continue
+		case objectKind == "SecretList" && name == "items":
+			name = secretItem
+		case name == "kubectl.kubernetes.io/last-applied-configuration":
+			w.set(value, "{}") // a copy of the whole object
+			continue
+		case kind == Deckfile && name == "vars" && parent == "":
+			for j := 0; j+1 < len(value.Content); j += 2 {
+				w.set(target(value.Content[j+1]), w.assignments(w.where, w.Variable(value.Content[j].Value, target(value.Content[j+1]).Value)))
+			}
+			continue
+		case value.Kind == yaml.ScalarNode && secretGroup.MatchString(parent):
+			name = parent + "-" + name
+		case name == "value" && field(n, "name").Kind == 0:
+			name = parent
 		case name == "value":
 			// Environment variables and Helm parameters are named by a sibling.
 			if sibling := field(n, "name").Value; sibling != "" {
@@ -157,7 +177,7 @@ func (w *walker) mapping(n *yaml.Node, kind Kind) {
 			}
 		case name == "key" && slices.ContainsFunc([]string{"operator", "name", "path", "effect", "values"}, func(s string) bool { return field(n, s).Kind != 0 }):
 			name = "" // a selector's, a toleration's or a reference's
-		case kind == Deckfile && (name == "values" || name == "vars"):
+		case kind == Deckfile && name == "values":
 			inner = Values
 		case kind == Deckfile && name == "content" && value.Kind == yaml.ScalarNode:
 			if text, isYAML := w.yaml(w.where, value.Value, Manifest); isYAML {
@@ -190,7 +210,7 @@ func (w *walker) secretValues(n *yaml.Node, object string, encoded bool) {
 		value := target(n.Content[i+1])
 		if value.Kind == yaml.MappingNode {
 			w.secretValues(value, object, encoded)
-		} else if value.Kind == yaml.ScalarNode && value.Tag != "!!null" && !strings.Contains(value.Value, "${{") {
+		} else if value.Kind == yaml.ScalarNode && value.Tag != "!!null" && !w.refers(value.Value, true) {
 			w.note(w.where, object+", key "+n.Content[i].Value)
 			w.set(value, w.secretValue(value.Value, encoded))
 		}

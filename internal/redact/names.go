@@ -27,17 +27,35 @@ func isSecretName(name string) bool {
 	return slices.ContainsFunc(words, secretWord.MatchString) && !slices.Contains(aboutWords, words[len(words)-1])
 }
 
-// isReference reports whether a value is a variable or a template's action, which holds no secret itself.
-func isReference(value string) bool { return strings.Contains(value, "{{") }
+var (
+	deckfileVariable = regexp.MustCompile(`\$\{\{\s*(?:instance|vars\.([\w-]+))\s*\}\}`)
+	templateAction   = regexp.MustCompile(`\{\{-?\s*(\.|\$|(include|tpl|template|required|default|printf|rand\w+) ).*\}\}`)
+	// secretGroup names a mapping all of whose values are secret.
+	secretGroup = regexp.MustCompile(`(?i)(passwords|tokens|apikeys|^keys)$`)
+)
+
+// refers reports whether a value takes its text from a Deckfile's variables. If secret, they count as secret from then on.
+func (r *Redactor) refers(value string, secret bool) bool {
+	references := deckfileVariable.FindAllStringSubmatch(value, -1)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, m := range references {
+		r.variables[m[1]] = r.variables[m[1]] || secret && m[0] == value
+	}
+	return len(references) > 0
+}
 
 // Value returns the placeholder for a named value that is secret by its name or is a known secret,
 // and any other value with the known secrets in it replaced.
 func (r *Redactor) Value(where, name, value string) string {
-	if slices.Contains([]string{"", "true", "false", "null", "{}", "[]"}, strings.ToLower(value)) || isReference(value) {
+	if slices.Contains([]string{"", "true", "false", "null", "{}", "[]"}, strings.ToLower(value)) || templateAction.MatchString(value) {
 		return value
 	}
 	// Of a path such as auth.token.ttl or keys[0].size, only the last name is the value's own.
 	last := name[strings.LastIndex(name, ".")+1:]
+	if r.refers(value, isSecretName(last)) {
+		return value
+	}
 	placeholder, known := r.known(value)
 	if isSecretName(last) && !known {
 		placeholder = r.learn(value)
@@ -49,7 +67,18 @@ func (r *Redactor) Value(where, name, value string) string {
 }
 
 // Variable is Value for one of a Deckfile's variables.
-func (r *Redactor) Variable(name, value string) string { return r.Value("variables", name, value) }
+func (r *Redactor) Variable(name, value string) string {
+	_, known := r.known(value)
+	r.mutex.Lock()
+	// A variable that holds a secret now may have another as its default.
+	r.variables[name] = r.variables[name] || known && !digits.MatchString(value)
+	secret := r.variables[name]
+	r.mutex.Unlock()
+	if secret && value != "true" && value != "false" {
+		r.learn(value)
+	}
+	return r.Value("variables", name, value)
+}
 
 // LearnSetFile records the files that a --set-file flag assigns to secret names.
 func (r *Redactor) LearnSetFile(flag string, read func(file string) []byte) {
@@ -61,15 +90,30 @@ func (r *Redactor) LearnSetFile(flag string, read func(file string) []byte) {
 }
 
 var (
-	assignment  = regexp.MustCompile(`(?m)([A-Za-z][\w.\[\]-]*)("?[ \t]*(?:=[ \t]*|:[ \t]+|":"))("[^"\n]*"|'[^'\n]*'|[^\s"',&;#]+)`)
+	assignment = regexp.MustCompile(`(?m)([A-Za-z][\w.\[\]-]*)("?[ \t]*(?:=[ \t]*|:[ \t]+|":"))("[^"\n]*"|'[^'\n]*'|[^\s"',&;#]+)`)
+	// argument is a whole value that is one flag or assignment, so that its value runs to the end or to the next assignment.
+	argument    = regexp.MustCompile(`^((?:--?[\w-]+[ =])?-{0,2})([A-Za-z][\w.\[\]-]*)=(.+?)(,[\w.\[\]-]+=.*)?$`)
+	signedURL   = regexp.MustCompile(`(?i)([?&][\w-]*(?:sig|signature|auth|key)=)([^&#\s"'$]+)`)
 	urlPassword = regexp.MustCompile(`(://[^/\s:@"']*:)([^/\s@"']+)(@)|(https?://)([^/\s:@"']+)(@)`)
 )
 
 // assignments replaces the values of NAME=VALUE and NAME: VALUE in free text, and the credentials in URLs.
 func (r *Redactor) assignments(where, text string) string {
+	if m := argument.FindStringSubmatch(text); m != nil && m[2] != "key" && isSecretName(m[2]) && !strings.HasPrefix(m[3], "$") {
+		rest, more := strings.CutPrefix(m[4], ",")
+		if text = m[1] + m[2] + "=" + r.Value(where, m[2], m[3]); more {
+			text += "," + r.assignments(where, rest)
+		}
+		return text
+	}
+	text = signedURL.ReplaceAllStringFunc(text, func(match string) string {
+		m := signedURL.FindStringSubmatch(match)
+		r.note(where, "the credentials of a URL")
+		return m[1] + r.learn(m[2])
+	})
 	text = urlPassword.ReplaceAllStringFunc(text, func(match string) string {
 		m := urlPassword.FindStringSubmatch(match)
-		if password := m[2] + m[5]; !isReference(password) && !strings.Contains(password, "$") {
+		if password := m[2] + m[5]; !strings.HasPrefix(password, "$") && !strings.HasPrefix(password, "{{") {
 			r.note(where, "the credentials of a URL")
 			return m[1] + m[4] + r.learn(password) + "@"
 		}

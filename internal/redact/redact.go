@@ -26,6 +26,8 @@ type Redactor struct {
 	placeholders map[string]string
 	issued       map[string]bool
 	places       map[string]bool
+	// variables says which of a Deckfile's variables hold secrets, whatever they are called.
+	variables map[string]bool
 	// mask, if set, stands in for every secret.
 	mask     string
 	replacer *strings.Replacer
@@ -33,7 +35,7 @@ type Redactor struct {
 
 // New returns a Redactor for files that must still apply afterwards.
 func New() *Redactor {
-	return &Redactor{placeholders: map[string]string{}, issued: map[string]bool{}, places: map[string]bool{}}
+	return &Redactor{placeholders: map[string]string{}, issued: map[string]bool{}, places: map[string]bool{}, variables: map[string]bool{}}
 }
 
 // NewMask returns a Redactor for messages, in which every secret reads [hidden].

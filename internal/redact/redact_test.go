@@ -19,6 +19,11 @@ func TestFilesLoseTheirSecretsAndKeepTheRest(t *testing.T) {
 			[]string{"pw1", "t0k"}, []string{"fast", "Token: false", "key: gpu", "topologyKey: zone", "key: pass"}},
 		{"values.yaml", Values, "auth: {apiKey: k1, password: 123456, existingSecret: db, tokenTTL: 60}\nkeycloak: image\nini: |\n  admin_password = p2\n",
 			[]string{"k1", "123456", "p2"}, []string{"existingSecret: db", "tokenTTL: 60", "keycloak: image"}},
+		{"list.yaml", Manifest, "kind: SecretList\nitems:\n- stringData: {a: s1, b: 's2${{'}\n  metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{\"c\":\"s3\"}'}}",
+			[]string{"s1", "s2", "s3"}, nil},
+		{"more.yaml", Values, "passwords: {admin: p1}\npassword: 'p2{{'\ntoken: {value: p3}\ndbPassword: '{{ .Values.password }}'", []string{"p1", "p2", "p3"}, []string{".Values.password"}},
+		{"args.yaml", Deckfile, "vars: {v: p1, port: 80}\ns:\n- {ref: 'https://h/x?sig=p2', helmArgs: [--set-literal y.password=p3#p4, 'db.password=p5 p6;p7,replicas=2']}\n" +
+			"- content: {kind: Secret, stringData: {a: '${{ vars.v }}'}}", []string{"p1", "p2", "p3", "p4", "p5", "p6", "p7"}, []string{"replicas=2", "port: 80"}},
 		{"templates/s.yaml", Values, "kind: Secret\nmetadata:\n  name: {{ .Release.Name }}\nstringData:\n  a: abc\n  b: {{ .Values.b }}\n  c: {{ \"xyz\" | quote }}\n",
 			[]string{"abc", "xyz"}, []string{"{{ .Values.b }}"}},
 		{"deck.yaml", Deckfile, "vars: {token: t1}\ns:\n- {ref: 'https://me:pw3@h/x', helmArgs: [--password, pw4, --set, a.password=pw5], parameters: [{name: db.password, value: pw6}]}\n" +

@@ -110,6 +110,11 @@ func Syntax(text []byte, err error) *Fault {
 		line, _ = strconv.Atoi(m[1])
 		message, _, _ = strings.Cut(m[2], "\n")
 	}
+	if rest, unknown := strings.CutPrefix(message, "unknown anchor '"); unknown {
+		// This is often a password, so it isn't repeated.
+		name, _, _ := strings.Cut(rest, "'")
+		return faultAt(text, max(0, bytes.Index(text, []byte("*"+name))), "this begins with *, so YAML takes it for an alias, and no anchor has that name. If it is text, put it in quotes.")
+	}
 	lines := strings.Split(string(text), "\n")
 	line = max(1, min(line, len(lines)))
 	// The parser often blames the line on which the enclosing block began.

@@ -54,6 +54,8 @@ type Release struct {
 	Namespace string `json:"namespace"`
 	Source    string `json:"source"`
 	NoHooks   bool   `json:"noHooks,omitempty"`
+	// Found says that it existed before deck upgraded it, so deck never uninstalls it.
+	Found bool `json:"found,omitempty"`
 	// Origin is set if another Deckfile than the inventory's installed it.
 	Origin string `json:"origin,omitempty"`
 }

@@ -36,7 +36,7 @@ const (
 
 // Host writes a release's objects.
 type Host interface {
-	// Rendered is told what this run will write, and what the revision before it held.
+	// Rendered is told what this run will write, and what the revision before it held, which is nil if there is none.
 	Rendered(entries []plan.Entry, previous []*object.Object) error
 	// Apply writes entries[from:to] in a phase, and returns when they are applied and, for a hook, complete.
 	Apply(phase plan.Phase, from, to int) error
@@ -139,6 +139,7 @@ func (c Chart) Install(ctx context.Context, client *kube.Client, host Host) erro
 		if previous, err = parse("the stored release", revisions[max(deployed, 0)].Manifest); err != nil {
 			return err
 		}
+		previous = append([]*object.Object{}, previous...)
 		if deployed == 0 && c.unchanged(last, previous, config, client) {
 			if err := announce(&helm.Release{Manifest: last.Manifest}); err != nil {
 				return err

@@ -130,12 +130,20 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 
 var (
 	userInfo    = regexp.MustCompile(`(?i)\b((?:https?|oci|git)://)[^/\s]*@|(ssh://[^/\s:@]*):[^/\s]*(@)`)
-	secretQuery = regexp.MustCompile(`(?i)([?&][\w.-]*(?:token|key|secret|password|sig|signature|credential|auth)[\w.-]*=)[^&#\s"]*`)
+	secretQuery = regexp.MustCompile(`(?i)([?&][\w.-]*(?:token|key|secret|password|sig|signature|credential|auth)=)([^&#\s"]*)`)
+	hiddenValue = regexp.MustCompile(`^hidden-[0-9a-f]{4}\b`)
 )
 
-// Display hides the credentials of every URL in text.
+// Display hides the credentials of every URL in text. A hidden part of a query keeps a few bits of its digest:
+// too few to reveal it, and enough to tell apart two addresses in which it picks the content.
 func Display(text string) string {
-	return secretQuery.ReplaceAllString(userInfo.ReplaceAllString(text, "$1$2$3"), "${1}hidden")
+	return secretQuery.ReplaceAllStringFunc(userInfo.ReplaceAllString(text, "$1$2$3"), func(match string) string {
+		m := secretQuery.FindStringSubmatch(match)
+		if hiddenValue.MatchString(m[2]) {
+			return match
+		}
+		return m[1] + "hidden-" + Digest([]byte(m[2]))[len("sha256:"):][:4]
+	})
 }
 
 // sameOrigin reports whether credentials for one address may go to the other.
