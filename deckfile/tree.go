@@ -15,7 +15,7 @@ import (
 const (
 	maxBytes         = 4 << 20
 	maxDepth         = 100
-	maxNodes         = 1_000_000
+	maxNodes         = 500_000
 	maxExpandedBytes = 32 << 20
 )
 
@@ -26,6 +26,9 @@ func (p *parser) read(data []byte) *yaml.Node {
 		return nil
 	}
 	text, fault := textfile.Decode(data)
+	if fault == nil {
+		fault = textfile.Crowded(text, maxNodes)
+	}
 	if fault != nil {
 		p.errorAt(fault.Line, fault.Column, "%s", fault.Message)
 		return nil

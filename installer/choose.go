@@ -22,7 +22,7 @@ type target struct {
 
 // sweep is one deletion of objects and releases.
 type sweep struct {
-	*session
+	*connection
 	Removal
 	// deletesData lets claims, namespaces and CRDs go too, as deck remove does.
 	deletesData bool

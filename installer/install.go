@@ -20,8 +20,8 @@ import (
 	"github.com/getdeck/deck/internal/redact"
 )
 
-// session is a connection to a cluster on behalf of one deck.
-type session struct {
+// connection is the way into a cluster on behalf of one deck.
+type connection struct {
 	Options
 	deck     Deck
 	cluster  Cluster
@@ -31,8 +31,8 @@ type session struct {
 	mask     *redact.Redactor
 }
 
-func connect(ctx context.Context, cluster Cluster, deck Deck, mask *redact.Redactor, options Options) (*session, error) {
-	s := &session{Options: options.withDefaults(), deck: deck, cluster: cluster, mask: mask}
+func connect(ctx context.Context, cluster Cluster, deck Deck, mask *redact.Redactor, options Options) (*connection, error) {
+	s := &connection{Options: options.withDefaults(), deck: deck, cluster: cluster, mask: mask}
 	var said sync.Map
 	warn := s.Warn
 	s.Warn = func(message string) {
@@ -69,7 +69,7 @@ func masked(mask *redact.Redactor, err error) error {
 	return err
 }
 
-func (s *session) install(ctx context.Context, p *Plan, result *Result) error {
+func (s *connection) install(ctx context.Context, p *Plan, result *Result) error {
 	r, err := newRun(ctx, s, p)
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func saveTimeout(ctx context.Context) time.Duration {
 }
 
 // survey reads the inventories and the state of every planned object.
-func (s *session) survey(ctx context.Context, p *Plan, order *plan.Plan) error {
+func (s *connection) survey(ctx context.Context, p *Plan, order *plan.Plan) error {
 	loaded := make(chan error, 1)
 	go func() {
 		var keys []object.Key
@@ -134,14 +134,14 @@ func (s *session) survey(ctx context.Context, p *Plan, order *plan.Plan) error {
 }
 
 // liveInput completes a plan's input with what the cluster knows.
-func (s *session) liveInput(ctx context.Context, p *Plan) plan.Input {
+func (s *connection) liveInput(ctx context.Context, p *Plan) plan.Input {
 	input := p.input
 	input.Sources, input.NoPods, input.Scopes = slices.Clone(input.Sources), s.cluster.NoPods, map[schema.GroupKind]bool{}
 	for _, r := range s.client.All() {
 		input.Scopes[r.GroupKind()] = r.Namespaced
 	}
 	input.NamespaceLabels = map[string]map[string]string{}
-	// This look comes before the deck is locked, so it mustn't end up in the session's snapshot.
+	// This look comes before the deck is locked, so it mustn't end up in the connection's snapshot.
 	early := s.client.Snapshot()
 	for _, name := range p.namespaces() {
 		if meta, _ := early.Lookup(ctx, object.Named(object.Namespace, "", name)); meta != nil {
@@ -152,7 +152,7 @@ func (s *session) liveInput(ctx context.Context, p *Plan) plan.Input {
 }
 
 // ensureHome makes the deck's namespace if it is missing, since the inventory is kept there. It reports whether it did.
-func (s *session) ensureHome(ctx context.Context, order *plan.Plan) (made bool, err error) {
+func (s *connection) ensureHome(ctx context.Context, order *plan.Plan) (made bool, err error) {
 	namespace := newNamespace(s.deck.Namespace)
 	for _, n := range order.Nodes {
 		if n.Key == object.KeyOf(namespace) && n.Phase == plan.Plain {
@@ -175,7 +175,7 @@ func newNamespace(name string) *object.Object {
 }
 
 // ensureNamespace makes a namespace if it is missing, and returns nil if it wasn't.
-func (s *session) ensureNamespace(ctx context.Context, namespace *object.Object) (*kube.Meta, error) {
+func (s *connection) ensureNamespace(ctx context.Context, namespace *object.Object) (*kube.Meta, error) {
 	live, err := s.client.Get(ctx, object.KeyOf(namespace))
 	if err == nil && live.GetDeletionTimestamp() != nil {
 		return nil, kube.BeingDeleted(object.KeyOf(namespace))
@@ -191,7 +191,7 @@ func (s *session) ensureNamespace(ctx context.Context, namespace *object.Object)
 }
 
 // persist repeats a write outside the scheduler for as long as its refusal can pass.
-func (s *session) persist(ctx context.Context, write func(context.Context) error) error {
+func (s *connection) persist(ctx context.Context, write func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	for pause, tries := (kube.Backoff{}), 1; ; tries++ {
@@ -212,7 +212,7 @@ func (s *session) persist(ctx context.Context, write func(context.Context) error
 	}
 }
 
-func (s *session) lock(ctx context.Context) (unlock func(), err error) {
+func (s *connection) lock(ctx context.Context) (unlock func(), err error) {
 	unlock, err = inventory.Lock(ctx, s.client.Patient, s.deck.Namespace, inventory.Name(s.deck.Name, s.deck.Instance), s.Timeout, func(holder string) {
 		s.Info(fmt.Sprintf("waiting for %s, which is working on this deck", holder))
 	})

@@ -13,8 +13,8 @@ import (
 	"github.com/getdeck/deck/sources"
 )
 
-// DefaultTimeout bounds a source that has no timeout of its own.
-const DefaultTimeout = 5 * time.Minute
+// defaultTimeout bounds a source that has no timeout of its own.
+const defaultTimeout = 5 * time.Minute
 
 // Deck is what to install.
 type Deck struct {
@@ -50,7 +50,7 @@ type Cluster struct {
 type Options struct {
 	// Wait requires every source to be ready.
 	Wait bool
-	// Timeout is DefaultTimeout if zero.
+	// Timeout bounds each source that has none of its own. Zero means 5 minutes.
 	Timeout time.Duration
 	// Progress is told each change of a source's state. It must not block.
 	Progress func(SourceStatus)
@@ -63,7 +63,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
 	if o.Progress == nil {
 		o.Progress = func(SourceStatus) {}
 	}

@@ -142,7 +142,7 @@ func (r *run) dispatch() {
 }
 
 // attempt is write, after making sure that a built-in kind which seems to be missing really is.
-func (s *session) attempt(ctx context.Context, t task) outcome {
+func (s *connection) attempt(ctx context.Context, t task) outcome {
 	kind := t.node.Object.GroupVersionKind()
 	if _, served := s.client.Exact(kind); !served {
 		if err := s.client.RefreshVersion(ctx, kind.GroupVersion()); err != nil && kube.Classify(err).Cause == kube.Unavailable {

@@ -66,14 +66,14 @@ func (c Cluster) knock(ctx context.Context, w deckfile.WaitFor) error {
 	ctx, cancel := context.WithTimeout(ctx, knockTimeout)
 	defer cancel()
 	if w.TCP != "" {
-		connection, err := dial(ctx, "tcp", w.TCP)
+		conn, err := dial(ctx, "tcp", w.TCP)
 		if err != nil {
 			return fmt.Errorf("can't be reached: %w", err)
 		}
-		defer connection.Close()
+		defer conn.Close()
 		// Docker and k3d's load balancer accept on a published port whether or not anything is behind it.
-		_ = connection.SetReadDeadline(time.Now().Add(hangUpTime))
-		if n, err := connection.Read(make([]byte, 1)); n == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = conn.SetReadDeadline(time.Now().Add(hangUpTime))
+		if n, err := conn.Read(make([]byte, 1)); n == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
 			return errors.New("accepts connections but closes them at once")
 		}
 		return nil

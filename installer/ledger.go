@@ -17,7 +17,7 @@ import (
 
 // ledger is the deck's inventory during a run. It is safe for concurrent use.
 type ledger struct {
-	*session
+	*connection
 	store inventory.Store
 	// others holds, for each object of another deck, that deck's entry. It doesn't change.
 	others map[object.Key]shared
@@ -49,8 +49,8 @@ type claims struct {
 	releases []inventory.Release
 }
 
-func openLedger(ctx context.Context, s *session, namespaces []string) (*ledger, error) {
-	l := &ledger{session: s, others: map[object.Key]shared{}, otherReleases: map[string]shared{}, entries: map[object.Key]*inventory.Entry{}, made: map[string]bool{}}
+func openLedger(ctx context.Context, s *connection, namespaces []string) (*ledger, error) {
+	l := &ledger{connection: s, others: map[object.Key]shared{}, otherReleases: map[string]shared{}, entries: map[object.Key]*inventory.Entry{}, made: map[string]bool{}}
 	var err error
 	if l.store, err = inventory.NewStore(s.client.Patient); err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func Remove(ctx context.Context, cluster Cluster, deck Deck, options Options) (R
 	if other := s.otherOrigin(all); other != "" && !s.Confirm(fmt.Sprintf("Deck %q was installed from another Deckfile, %s. Remove it all the same?", deck.Name, other)) {
 		return Removal{}, fmt.Errorf("nothing was removed: deck %q was installed from %s. Use that Deckfile, or pass -y", deck.Name, other)
 	}
-	w := &sweep{session: s, deletesData: true}
+	w := &sweep{connection: s, deletesData: true}
 	if err = w.run(ctx, all); err != nil || w.unfinished && !w.homeDeleted {
 		// The inventory keeps the origins that it had, and what is left.
 		saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout(ctx))
@@ -52,7 +52,7 @@ func Remove(ctx context.Context, cluster Cluster, deck Deck, options Options) (R
 }
 
 // otherOrigin returns a Deckfile other than this run's that installed some of these, or "".
-func (s *session) otherOrigin(c claims) string {
+func (s *connection) otherOrigin(c claims) string {
 	for _, entry := range c.entries {
 		if entry.Origin != s.deck.Origin && !entry.Found {
 			return entry.Origin
@@ -62,7 +62,7 @@ func (s *session) otherOrigin(c claims) string {
 }
 
 // prune deletes what the inventory has and the deck no longer does.
-func (s *session) prune(ctx context.Context, current claims, order *plan.Plan) (Removal, error) {
+func (s *connection) prune(ctx context.Context, current claims, order *plan.Plan) (Removal, error) {
 	if s.deck.Sources == nil {
 		return Removal{}, nil // a Deckfile that lost its sources key is more likely cut short than meant to be empty
 	}
@@ -91,7 +91,7 @@ func (s *session) prune(ctx context.Context, current claims, order *plan.Plan) (
 		hookStays := e.Hook && !slices.ContainsFunc(left.releases, func(r inventory.Release) bool { return releaseID(r) == e.Release })
 		return wanted[s.client.Resolve(e.Key())] || spared(e.Source) || hookStays
 	})
-	w := &sweep{session: s}
+	w := &sweep{connection: s}
 	deletable := claims{entries: slices.DeleteFunc(slices.Clone(left.entries), func(e inventory.Entry) bool { return object.HoldsData(e.Key().GroupKind) })}
 	if other := s.otherOrigin(deletable); other != "" {
 		question := fmt.Sprintf("Deck %q was last installed from another Deckfile, %s. Delete the %s that only that one has?", s.deck.Name, other, count(len(deletable.entries), "object"))

@@ -25,7 +25,7 @@ const (
 
 // run is the scheduler. One goroutine owns all of its state; workers do the I/O and hand their results back as calls.
 type run struct {
-	*session
+	*connection
 	plan  *Plan
 	input plan.Input
 	order *plan.Plan
@@ -69,9 +69,9 @@ type failure struct {
 	trails []trail
 }
 
-func newRun(ctx context.Context, s *session, p *Plan) (*run, error) {
+func newRun(ctx context.Context, s *connection, p *Plan) (*run, error) {
 	r := &run{
-		session: s, plan: p, input: s.liveInput(ctx, p), calls: make(chan func(), 4*kube.Workers),
+		connection: s, plan: p, input: s.liveInput(ctx, p), calls: make(chan func(), 4*kube.Workers),
 		items: map[plan.ID]*item{}, watched: map[object.Key][]*item{}, refusals: map[refusalKey]*refusal{}, probes: map[probeKey]*probe{},
 	}
 	for i := range r.input.Sources {

@@ -27,7 +27,7 @@ func Status(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Re
 	return result, masked(p.mask, err)
 }
 
-func (s *session) observe(ctx context.Context, p *Plan, result *Result) error {
+func (s *connection) observe(ctx context.Context, p *Plan, result *Result) error {
 	s.Wait, s.Progress = true, func(SourceStatus) {}
 	r, err := newRun(ctx, s, p)
 	if err != nil {

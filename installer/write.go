@@ -38,7 +38,7 @@ type outcome struct {
 	finished bool
 }
 
-func (s *session) write(ctx context.Context, t task) outcome {
+func (s *connection) write(ctx context.Context, t task) outcome {
 	n := t.node
 	if n.Phase == plan.Ensure {
 		meta, err := s.ensureNamespace(ctx, n.Object)
@@ -101,7 +101,7 @@ func hasTTL(o *object.Object) bool {
 }
 
 // clearStale deletes a Job or Pod that has to run again: a hook's, one that failed, or one with an older image.
-func (s *session) clearStale(ctx context.Context, key object.Key, wanted *object.Object, hook bool) error {
+func (s *connection) clearStale(ctx context.Context, key object.Key, wanted *object.Object, hook bool) error {
 	live, err := s.client.Get(ctx, key)
 	if apierrors.IsNotFound(err) || err == nil && s.ledger.get(key).Found {
 		return nil
@@ -115,7 +115,7 @@ func (s *session) clearStale(ctx context.Context, key object.Key, wanted *object
 }
 
 // prepare returns an object as it is sent.
-func (s *session) prepare(o *object.Object, t task) *object.Object {
+func (s *connection) prepare(o *object.Object, t task) *object.Object {
 	if key := object.KeyOf(o); s.client.Resolve(key) != key {
 		o = object.WithOwnMetadata(o)
 		o.SetNamespace("")
@@ -144,7 +144,7 @@ func withoutPlaceholderCA(o *object.Object) *object.Object {
 	return o
 }
 
-func (s *session) withImageIDs(o *object.Object) *object.Object {
+func (s *connection) withImageIDs(o *object.Object) *object.Object {
 	if len(s.cluster.Images) == 0 || object.TemplateFields(o) == nil {
 		return o
 	}

@@ -41,6 +41,11 @@ func (r *Release) Chart() (*chart.Chart, error) { return loadChart(r.files) }
 func loadChart(files []archive.File) (*chart.Chart, error) {
 	buffered := make([]*loader.BufferedFile, len(files))
 	for i, file := range files {
+		if base := path.Base(file.Name); base == chartutil.ValuesfileName || base == chartutil.ChartfileName {
+			if fault := textfile.Expansion(file.Data); fault != nil {
+				return nil, fault.In(file.Name)
+			}
+		}
 		buffered[i] = &loader.BufferedFile{Name: file.Name, Data: file.Data}
 	}
 	return loader.LoadFiles(buffered)

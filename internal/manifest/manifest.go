@@ -21,6 +21,8 @@ import (
 const (
 	// MaxObjects is the most that one deck may hold.
 	MaxObjects = 100_000
+	// maxValues bounds a file. It leaves room for 20,000 objects of a hundred lines each.
+	maxValues = 5_000_000
 	// maxDocument is well above the 3 MiB that an API server accepts, to leave room for lists.
 	maxDocument = 8 << 20
 )
@@ -37,12 +39,18 @@ type document struct {
 // Parse returns the objects in a file. What kubectl tolerates but is probably a mistake goes to warn, if not nil.
 func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstructured, error) {
 	text, fault := textfile.Decode(data)
+	if fault == nil {
+		fault = textfile.Crowded(text, maxValues)
+	}
 	if fault != nil {
 		return nil, fault.In(name)
 	}
 	documents, isJSON := splitJSON(text)
 	if !isJSON {
 		documents = splitYAML(text)
+	}
+	if len(documents) > MaxObjects {
+		return nil, fmt.Errorf("%s:%d:1: %w", name, documents[MaxObjects].line, ErrTooMany)
 	}
 	var objects []*unstructured.Unstructured
 	for _, d := range documents {

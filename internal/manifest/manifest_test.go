@@ -45,6 +45,8 @@ func TestMistakesNameFilePlaceAndCause(t *testing.T) {
 		"<html><body>Sign in":                                     "m.yaml:1:1: this is an HTML page",
 		"404: Not Found":                                          "m.yaml:1:1: this object has no kind",
 		configMap + "data: {p: *star}":                            "m.yaml:4:11: this begins with *",
+		"a: [" + strings.Repeat("1,", 1_000_000):                  "over the limit of 1000000 values",
+		"[" + strings.Repeat("1,", maxValues):                     "over the limit of 5000000 values",
 		"decks: []":                                               "this is a Deckfile",
 		"apiVersion: v2\nname: web":                               "this is a Helm chart",
 		strings.Replace(configMap, "a}", "../a}", 1):              "metadata.name of this ConfigMap may not contain '/'",

@@ -15,8 +15,32 @@ const (
 
 var anchor = regexp.MustCompile(`[\s\[{,]&[^\s&]`)
 
-// Expansion refuses a YAML document whose aliases would fill the memory. Syntax errors are left to its reader.
+// maxValues bounds one YAML document. A parser takes some hundred bytes of memory for each value.
+const maxValues = 1_000_000
+
+// Crowded refuses text that may hold more than limit values. It counts separators, since parsing is what would fill the memory.
+func Crowded(text []byte, limit int) *Fault {
+	for at, count := 0, 0; at < len(text) && len(text) > limit; at++ {
+		switch text[at] {
+		case ',', ':', '\n', '[', '{':
+			count++
+		case ' ':
+			if at > 0 && (text[at-1] == '-' || text[at-1] == '?') {
+				count++
+			}
+		}
+		if count > limit {
+			return faultAt(text, at, fmt.Sprintf("by here the text is over the limit of %d values and lines. Split it up.", limit))
+		}
+	}
+	return nil
+}
+
+// Expansion refuses a YAML document that would fill the memory, by its size or by its aliases. Syntax errors are left to its reader.
 func Expansion(document []byte) *Fault {
+	if fault := Crowded(document, maxValues); fault != nil {
+		return fault
+	}
 	var root yaml.Node
 	if !anchor.Match(document) || yaml.Unmarshal(document, &root) != nil {
 		return nil

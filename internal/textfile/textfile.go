@@ -97,6 +97,8 @@ var (
 		{regexp.MustCompile(`[\[{,] *(?:[\w./-]+: +)?(\$\{\{)`), "a ${{ }} inside [ ] or { } needs quotes around it."},
 		{templateAction, unrendered},
 		{regexp.MustCompile("^[ -]*(\u00a0)"), "a no-break space indents this line. Replace it with an ordinary space."},
+		{regexp.MustCompile("^[ -]*[\\w./-]+:(\u00a0)"), "a no-break space follows this key. Replace it with an ordinary space."},
+		{regexp.MustCompile("^(```)"), "this is the fence of a Markdown code block. Remove it, and the one that closes it."},
 	}
 	templateAction = regexp.MustCompile(`(?:^\s*|^\s*- +|^[^#"']*: +)(\{\{|\{%)`)
 )

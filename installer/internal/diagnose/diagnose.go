@@ -94,12 +94,6 @@ func Webhook(ctx context.Context, client *kube.Client, name string) Cause {
 	return Cause{}
 }
 
-// Pods says what is wrong with the pods that a selector picks.
-func Pods(ctx context.Context, client *kube.Client, namespace, selector string) Cause {
-	cause, _ := pods(ctx, client, namespace, selector, nil)
-	return cause
-}
-
 // pods looks at the newest pods first, and reports whether there are any.
 func pods(ctx context.Context, client *kube.Client, namespace, selector string, template *corev1.PodTemplateSpec) (Cause, bool) {
 	list, _ := client.List(ctx, kube.Query{Kind: object.Pod, Namespace: namespace, Labels: selector})

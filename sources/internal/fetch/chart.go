@@ -26,6 +26,9 @@ import (
 
 var registryHiccup = regexp.MustCompile(`status code (5\d\d|429)|connection (reset|refused)|EOF`)
 
+// maxIndexValues bounds the memory that reading a repository's index takes.
+const maxIndexValues = 4_000_000
+
 // chartIndex is the little of a repository's index.yaml that picking a chart needs.
 type chartIndex struct {
 	Entries map[string][]chartVersion `yaml:"entries"`
@@ -101,6 +104,9 @@ func readChartIndex(ctx context.Context, address string, access Access) (*chartI
 		return nil, err
 	}
 	text, fault := textfile.Decode(data)
+	if fault == nil {
+		fault = textfile.Crowded(text, maxIndexValues)
+	}
 	if fault != nil {
 		return nil, fault.In(Display(address))
 	}
