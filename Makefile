@@ -34,12 +34,12 @@ lint:
 	go vet ./...
 	golangci-lint run
 
-# This only proves that each target compiles, so it saves the time that optimising takes.
+TARGETS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 cross:
-	for os in linux darwin windows; do for arch in amd64 arm64; do \
-		[ $$os/$$arch = $$(go env GOOS)/$$(go env GOARCH) ] && flags= || flags='all=-N -l -dwarf=false'; \
-		echo $$os/$$arch && GOGC=400 GOOS=$$os GOARCH=$$arch go build -gcflags "$$flags" -ldflags '-s -w' -o /dev/null ./cmd/deck || exit; \
-	done; done
+	go run ./scripts/typecheck
+	for target in $(TARGETS); do \
+		GOOS=$${target%/*} GOARCH=$${target#*/} go build -ldflags '-s -w' -o /dev/null ./cmd/deck && echo $$target compiles || exit; \
+	done
 
 FUZZTIME = 30s
 fuzz:

@@ -74,6 +74,9 @@ func TestOperatorStacksComeUpWithNoHints(t *testing.T) {
 	}
 }
 
+// Without a probe, a container is ready for the moment between its start and its crash.
+const neverReady = "readinessProbe: {tcpSocket: {port: 1}}, "
+
 func TestStallsExplainThemselves(t *testing.T) {
 	sharedUser(t)
 	pod := func(container string) string {
@@ -83,7 +86,7 @@ func TestStallsExplainThemselves(t *testing.T) {
 		return "[{name: app, type: inline, timeout: 25s, content: {apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {selector: {matchLabels: {a: b}}, " +
 			"template: {metadata: {labels: {a: b}}, " + strings.Replace(pod(container), "Never", "Always", 1) + "}}}}]\n"
 	}
-	const crashes = `image: "busybox:1.37", command: [sh, -c, "echo no database; exit 3"]`
+	const crashes = neverReady + `image: "busybox:1.37", command: [sh, -c, "echo no database; exit 3"]`
 	job := "{apiVersion: batch/v1, kind: Job, metadata: {name: j, annotations: {%s}}, spec: {backoffLimit: 0, template: {" + pod(crashes) + "}}}"
 	for name, test := range map[string]struct {
 		text string
@@ -114,7 +117,7 @@ func TestAReportReplaysWithTheSameDiagnosis(t *testing.T) {
 	server := testenv.Serve(t, "")
 	server.Commit(t, "env.git", "-- secret.yaml --\n{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: correct-horse}}\n")
 	server.Publish(t, "-- Chart.yaml --\n{apiVersion: v2, name: app, version: 1.0.0}\n-- templates/a.yaml --\n{apiVersion: v1, kind: Pod, metadata: {name: app}, "+
-		`spec: {restartPolicy: Never, containers: [{name: c, image: "busybox:1.37", envFrom: [{secretRef: {name: db}}], command: [sh, -c, 'echo "bad password $password"; exit 1']}]}}`)
+		`spec: {restartPolicy: Never, containers: [{name: c, `+neverReady+`image: "busybox:1.37", envFrom: [{secretRef: {name: db}}], command: [sh, -c, 'echo "bad password $password"; exit 1']}]}}`)
 	reporter := newUser(t)
 	dir := reporter.files("{cluster: {name: e2e-report}, decks: [{name: d, sources: [{type: file, ref: '" + server.URL + "/env.git', path: secret.yaml}, {type: helm, ref: '" + server.URL + "/charts', chart: app}]}]}")
 	first := reporter.get(dir, "--wait")
