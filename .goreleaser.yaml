@@ -14,3 +14,6 @@ archives:
   - files: [LICENSE, README.md, docs/*, examples/**/*]
     format_overrides:
       - {goos: windows, formats: [zip]}
+
+release:
+  github: {owner: getdeck, name: deck}

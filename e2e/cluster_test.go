@@ -35,7 +35,7 @@ decks:
     sources:
       - {name: store, type: file, ref: DEMO/store.yaml, waitFor: deployment/store, sleep: 3s}
       - {type: inline, dependsOn: [], content: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {greeting: from a pod}}}
-      - {name: web, type: helm, ref: DEMO/web, dependsOn: store, waitFor: {http: "http://localhost:18080"}}
+      - {name: web, type: helm, ref: DEMO/web, dependsOn: store}
 `
 
 func TestTheLifeOfACluster(t *testing.T) {
@@ -50,7 +50,7 @@ func TestTheLifeOfACluster(t *testing.T) {
 	must(t, taken.Close())
 
 	contains(t, u.deck("get", dir, "--wait"), "k3d-e2e-life", "18080 -> 80", "18053 -> 30053/udp", "http://localhost:18080/")
-	awaitPage(t, "http://localhost:18080", "from a pod")
+	contains(t, page("http://localhost:18080"), "from a pod")
 	kube := u.kube("", "shop")
 	testenv.Equal(t, kube.Get("nodes", "{.items[*].metadata.name}"), "k3d-e2e-life-agent-0 k3d-e2e-life-server-0")
 	moment := func(ref, path string) time.Time {

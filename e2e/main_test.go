@@ -145,15 +145,17 @@ func (u *user) traces(cluster string) (found []string) {
 // awaitPage waits until an address serves some text.
 func awaitPage(t *testing.T, address, text string) {
 	t.Helper()
-	testenv.Eventually(t, address+" says "+text, func() bool {
-		response, err := http.Get(address)
-		if err != nil {
-			return false
-		}
-		defer response.Body.Close()
-		body, _ := io.ReadAll(response.Body)
-		return strings.Contains(string(body), text)
-	})
+	testenv.Eventually(t, address+" says "+text, func() bool { return strings.Contains(page(address), text) })
+}
+
+func page(address string) string {
+	response, err := http.Get(address)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	return string(body)
 }
 
 var (

@@ -88,6 +88,11 @@ func (c *invocation) bringUp(ctx context.Context, w *workspace, result *environm
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, stillRunning)
 	}
+	if c.wait && !w.byContext() {
+		if c.awaitURLs(ctx, result.URLs); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
 	c.printSummary(result)
 	if missing := missingHosts(w.deck.Hosts); len(missing) > 0 {
 		c.print("\nYour hosts file lacks %s. To add that: sudo deck hosts write", some(missing, 3))

@@ -3,10 +3,15 @@ package main
 import (
 	"bytes"
 	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mattn/go-runewidth"
@@ -36,6 +41,19 @@ func TestTheTableFitsItsTerminal(t *testing.T) {
 		testenv.Equal(t, len(lines), 2)
 	}
 	contains(t, table.lines(80, 5), "failed", "symptom", "cause", "and 4 more")
+}
+
+func TestAnAddressIsWaitedForUntilItsRouteExists(t *testing.T) {
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status := []int{0, http.StatusNotFound, http.StatusServiceUnavailable, http.StatusUnauthorized}[requests.Add(1)]; strings.HasPrefix(r.Host, "shop.test:") {
+			w.WriteHeader(status)
+		}
+	}))
+	defer server.Close()
+	c := &invocation{console: newConsole(nil, io.Discard, io.Discard)}
+	c.awaitURLs(t.Context(), []string{strings.Replace(server.URL, "127.0.0.1", "shop.test", 1)})
+	testenv.Equal(t, fmt.Sprint(requests.Load(), c.warnings), "3 []")
 }
 
 func TestTheHostsFileComesBackByteForByte(t *testing.T) {
