@@ -43,10 +43,10 @@ cross:
 
 FUZZTIME = 30s
 fuzz:
-	go test -run - -fuzz FuzzParse -fuzztime $(FUZZTIME) ./deckfile
-	go test -run - -fuzz FuzzWaitFor -fuzztime $(FUZZTIME) ./deckfile
-	go test -run - -fuzz FuzzLock -fuzztime $(FUZZTIME) ./sources/internal/fetch
-	go test -run - -fuzz FuzzBundle -fuzztime $(FUZZTIME) ./sources
+	go test -run - -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./deckfile
+	go test -run - -fuzz FuzzWaitFor -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./deckfile
+	go test -run - -fuzz FuzzLock -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./sources/internal/fetch
+	go test -run - -fuzz FuzzBundle -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./sources
 
 bench: build k3d
 	PATH="$(CURDIR)/bin:$$PATH" go run ./e2e/bench $(ARGS)
