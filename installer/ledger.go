@@ -12,7 +12,6 @@ import (
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
-	"github.com/getdeck/deck/installer/internal/release"
 )
 
 // ledger is the deck's inventory during a run. It is safe for concurrent use.
@@ -261,7 +260,7 @@ func (l *ledger) save(ctx context.Context) error {
 // foreignRelease returns the release that an object belongs to, unless that is or was one of the deck's.
 // An object may move between those, as it does when one is renamed.
 func (l *ledger) foreignRelease(live *kube.Meta) string {
-	owner := live.Annotations[release.NamespaceAnnotation] + "/" + live.Annotations[release.NameAnnotation]
+	owner := live.Annotations[object.ReleaseNamespaceAnnotation] + "/" + live.Annotations[object.ReleaseNameAnnotation]
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if owner == "/" || slices.ContainsFunc(l.releases, func(r inventory.Release) bool { return releaseID(r) == owner }) {

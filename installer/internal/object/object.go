@@ -72,6 +72,17 @@ var (
 	APIService         = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 )
 
+// The annotations by which Helm knows an object for a release's.
+const (
+	ReleaseNameAnnotation      = "meta.helm.sh/release-name"
+	ReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// NewNamespace returns a Namespace that has only its name.
+func NewNamespace(name string) *Object {
+	return &Object{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}
+}
+
 // BuiltIn reports whether Kubernetes itself serves a group, or once did.
 func BuiltIn(group string) bool { return builtInGroups[group] }
 

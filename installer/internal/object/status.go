@@ -113,5 +113,10 @@ func Completion(o *Object) Status {
 	return status
 }
 
+// HasTTL reports whether an object is a Job that the cluster deletes once it has finished.
+func HasTTL(o *Object) bool {
+	return KeyOf(o).GroupKind == Job && Map(o.Object, "spec")["ttlSecondsAfterFinished"] != nil
+}
+
 // RunsToCompletion reports whether a hook of this kind is waited for.
 func RunsToCompletion(kind schema.GroupKind) bool { return kind == Job || kind == Pod }

@@ -46,7 +46,8 @@ func Webhooks(configuration *Object) []Webhook {
 			HasCA: IsCA(Text(client, "caBundle")), FailsClosed: Text(fields, "failurePolicy") != "Ignore",
 			rules: typed.Rules, namespaces: selector(typed.NamespaceSelector), objects: selector(typed.ObjectSelector),
 		}
-		if w.PicksObjects = !w.objects.Empty(); service.Port != nil {
+		w.PicksObjects = !w.objects.Empty()
+		if service.Port != nil {
 			w.Port = *service.Port
 		}
 		webhooks = append(webhooks, w)
@@ -100,7 +101,8 @@ func (w Webhook) Matches(write Write) Match {
 			continue
 		}
 		for _, resource := range rule.Resources {
-			switch resource = strings.TrimSuffix(resource, "/*"); {
+			resource = strings.TrimSuffix(resource, "/*")
+			switch {
 			case resource == write.Resource.Resource, resource == "*" && namesGroup && !BuiltIn(write.Resource.Group):
 				best = ByName
 			case resource == "*":

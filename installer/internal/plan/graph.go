@@ -41,7 +41,8 @@ func usable(n *Node) int { return n.vertex + 1 }
 func newGraph(p *Plan) *graph {
 	size := len(p.Stages) * perStage
 	for _, n := range p.Nodes {
-		n.vertex, size = size, size+2
+		n.vertex = size
+		size += 2
 	}
 	return &graph{edges: make([][]int, size), dependsOn: map[[2]int][2]*Stage{}}
 }
@@ -58,7 +59,8 @@ func (g *graph) fact(from, to int) { g.soft = append(g.soft, candidate{from: fro
 
 // need makes n wait, until the moment given.
 func (g *graph) need(n *Node, until int, need Need) {
-	if c := (candidate{from: applied(n), to: until, node: n, need: need}); need.Hard {
+	c := candidate{from: applied(n), to: until, node: n, need: need}
+	if need.Hard {
 		g.hard = append(g.hard, c)
 	} else {
 		g.soft = append(g.soft, c)
@@ -96,7 +98,7 @@ func (g *graph) resolve() (problems []error) {
 			continue
 		}
 		// An object that waits for the webhook is the better outcome of that rule, not a loss.
-		if c.need.Why != whyIntercepted {
+		if !c.need.OrderOnly {
 			c.node.Dropped = append(c.node.Dropped, c.need)
 		}
 		for i := 1; i < len(cycle) && c.need.Hard; i++ {
@@ -126,7 +128,8 @@ func (g *graph) path(from, to int, within func(int) bool) []int {
 		}
 		for _, next := range g.edges[v] {
 			if _, seen := cameFrom[next]; !seen && within(next) {
-				cameFrom[next], queue = v, append(queue, next)
+				cameFrom[next] = v
+				queue = append(queue, next)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,7 +18,8 @@ func (p *planner) makeStages() {
 	byName := map[string]*Stage{}
 	for i, source := range p.input.Sources {
 		stage := &Stage{Source: source, Index: i}
-		p.Stages, byName[source.Name] = append(p.Stages, stage), stage
+		p.Stages = append(p.Stages, stage)
+		byName[source.Name] = stage
 	}
 	done := map[*Stage]bool{}
 	var settle func(s *Stage)
@@ -29,8 +31,10 @@ func (p *planner) makeStages() {
 		for _, name := range s.DependsOn {
 			if dependency := byName[name]; dependency != nil {
 				settle(dependency)
-				if s.Dependencies = append(s.Dependencies, dependency); dependency.Skip {
-					s.Skip, s.Skipped = true, fmt.Sprintf("it depends on %q, which is skipped", name)
+				s.Dependencies = append(s.Dependencies, dependency)
+				if dependency.Skip {
+					s.Skip = true
+					s.Skipped = fmt.Sprintf("it depends on %q, which is skipped", name)
 				}
 			}
 		}
@@ -50,7 +54,8 @@ func (s *Stage) dependsOn(other *Stage) bool {
 	seen, queue := map[*Stage]bool{}, slices.Clone(s.Dependencies)
 	for ; len(queue) > 0; queue = queue[1:] {
 		if next := queue[0]; !seen[next] {
-			seen[next], queue = true, append(queue, next.Dependencies...)
+			seen[next] = true
+			queue = append(queue, next.Dependencies...)
 		}
 	}
 	return seen[other]
@@ -107,7 +112,7 @@ func (p *planner) makeNodes() {
 			continue
 		}
 		if s.Type != deckfile.Wait {
-			namespace := &object.Object{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": s.Namespace}}}
+			namespace := object.NewNamespace(s.Namespace)
 			p.add(s, ID{object.KeyOf(namespace), Ensure, s.Name}, namespace)
 		}
 		if s.IsChart {
@@ -130,7 +135,8 @@ func (p *planner) add(s *Stage, id ID, o *object.Object) *Node {
 	n := p.byID[id]
 	if n == nil {
 		n = &Node{ID: id, Object: o}
-		p.byID[id], p.Nodes = n, append(p.Nodes, n)
+		p.byID[id] = n
+		p.Nodes = append(p.Nodes, n)
 	} else {
 		p.warnOfConflicts(n.Object, o, s)
 		n.Object = merge(n.Object, o)
@@ -162,15 +168,19 @@ type workload struct {
 
 func (p *planner) indexNodes() {
 	for i, n := range p.Nodes {
-		if n.index = i; n.Phase == Ensure || n.Phase == Render {
+		n.index = i
+		if !n.IsObject() {
 			continue
 		}
 		p.byKey[n.Key] = append(p.byKey[n.Key], n)
 		if template := object.Template(n.Object); template != nil {
-			p.workloads, p.HasWorkloads = append(p.workloads, workload{n, template}), true
+			p.workloads = append(p.workloads, workload{n, template})
+			p.HasWorkloads = true
 		}
 		if secret, ok := object.Produces(n.Object); ok {
 			p.producers[secret] = n
+			name := n.Namespace + "/" + n.Name
+			p.producersByName[name] = cmp.Or(p.producersByName[name], n)
 		}
 		switch spec := object.Map(n.Object.Object, "spec"); {
 		case n.GroupKind == object.CRD:

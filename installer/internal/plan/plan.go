@@ -46,6 +46,8 @@ type Source struct {
 	Entries []Entry
 	// IsChart says that Entries may change when the chart is rendered against the cluster.
 	IsChart bool
+	// MustBeReady says that the run waits for it to be ready, whatever depends on it.
+	MustBeReady bool
 	// Omitted sources aren't installed, but their copy of a shared object still counts.
 	Omitted bool
 }
@@ -91,6 +93,9 @@ type Node struct {
 	vertex int
 }
 
+// IsObject tells what a source lists from the steps that deck adds.
+func (n *Node) IsObject() bool { return n.Phase != Ensure && n.Phase != Render }
+
 // NeedKind is a way of waiting.
 type NeedKind int
 
@@ -118,6 +123,8 @@ type Need struct {
 	Webhook string
 	// Hard says that the server refuses the write without it.
 	Hard bool
+	// OrderOnly says that the node works without On, and merely has to come later if both are written.
+	OrderOnly bool
 	// What completes "waits for", and Why may follow it.
 	What, Why string
 }
@@ -148,6 +155,18 @@ type Stage struct {
 	Targets [][]*Node
 }
 
+// ChartCRDs returns the nodes of a chart's crds/ folders, which come first among its entries.
+func (s *Stage) ChartCRDs() []*Node {
+	count := 0
+	for count < len(s.ByEntry) && s.Entries[count].Phase == ChartCRD {
+		count++
+	}
+	return s.ByEntry[:count]
+}
+
+// Rendered returns the node of each entry that a chart's templates gave.
+func (s *Stage) Rendered() []*Node { return s.ByEntry[len(s.ChartCRDs()):] }
+
 // Plan is the order of a deck.
 type Plan struct {
 	Stages []*Stage
@@ -170,10 +189,28 @@ type planner struct {
 	definers    map[schema.GroupKind]*Node
 	definitions map[schema.GroupKind]object.Definition
 	apiServices map[schema.GroupVersion]*Node
-	producers   map[object.Key]*Node
-	bindings    map[object.Key][]*Node
-	workloads   []workload
-	problems    []error
+	// producers holds what will make each Secret, and producersByName the same nodes by their own namespace/name.
+	producers       map[object.Key]*Node
+	producersByName map[string]*Node
+	bindings        map[object.Key][]*Node
+	workloads       []workload
+	problems        []error
+}
+
+// rules holds every ordering rule. Where two needs can't both hold, the one whose rule comes first here is kept.
+var rules = []func(*planner){
+	(*planner).sourceStructure,
+	(*planner).namespaceNeeds,
+	(*planner).kindNeeds,
+	(*planner).waitForFacts,
+	(*planner).copyNeeds,
+	(*planner).roleNeeds,
+	(*planner).workloadNeeds,
+	(*planner).backendNeeds,
+	(*planner).operatorFacts,
+	(*planner).webhookNeeds,
+	(*planner).renderNeeds,
+	(*planner).interceptedFirst,
 }
 
 // New plans a deck.
@@ -182,19 +219,16 @@ func New(input Input) (*Plan, error) {
 		Plan: &Plan{Scopes: map[schema.GroupKind]bool{}}, input: input,
 		byID: map[ID]*Node{}, byKey: map[object.Key][]*Node{},
 		definers: map[schema.GroupKind]*Node{}, definitions: map[schema.GroupKind]object.Definition{},
-		apiServices: map[schema.GroupVersion]*Node{}, producers: map[object.Key]*Node{}, bindings: map[object.Key][]*Node{},
+		apiServices: map[schema.GroupVersion]*Node{}, bindings: map[object.Key][]*Node{},
+		producers: map[object.Key]*Node{}, producersByName: map[string]*Node{},
 	}
 	maps.Copy(p.Scopes, input.Scopes)
 	p.makeStages()
 	p.makeNodes()
 	p.indexNodes()
 	p.graph = newGraph(p.Plan)
-	// Where two needs can't both hold, the one whose rule comes first here is kept.
-	for _, rule := range []func(){
-		p.sourceStructure, p.namespaceNeeds, p.kindNeeds, p.waitForFacts, p.copyNeeds, p.roleNeeds,
-		p.workloadNeeds, p.backendNeeds, p.operatorFacts, p.webhookNeeds, p.renderNeeds, p.interceptedFirst,
-	} {
-		rule()
+	for _, rule := range rules {
+		rule(p)
 	}
 	contradictions := p.graph.resolve()
 	p.listOrder()

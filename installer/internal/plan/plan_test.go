@@ -136,7 +136,8 @@ func TestRules(t *testing.T) {
 		}
 		p, err := New(input)
 		got := fmt.Sprintln(test.sources, err) + describe(p)
-		if testenv.Contains(t, got, test.has); test.lacks != "" {
+		testenv.Contains(t, got, test.has)
+		if test.lacks != "" {
 			testenv.Lacks(t, got, test.lacks)
 		}
 	}

@@ -93,7 +93,8 @@ func (p *planner) copyNeeds() {
 	for _, n := range p.Nodes {
 		copies := p.byKey[n.Key]
 		at := slices.Index(copies, n)
-		if n.Shared = len(copies) > 1 && at >= 0; at > 0 && !n.Phase.IsHook() && !copies[at-1].Phase.IsHook() {
+		n.Shared = len(copies) > 1 && at >= 0
+		if at > 0 && !n.Phase.IsHook() && !copies[at-1].Phase.IsHook() {
 			p.warnOfConflicts(copies[at-1].Object, n.Object, n.Stages[0])
 			p.after(n, copies[at-1], fmt.Sprintf("as source %q has it", copies[at-1].Stages[0].Name))
 		}

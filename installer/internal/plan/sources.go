@@ -45,7 +45,8 @@ func (p *planner) sourceStructure() {
 			case n.Phase == Main:
 				g.require(main, applied(n))
 			}
-			if g.require(applied(n), after); n.Phase == Render || n.Phase.IsHook() {
+			g.require(applied(n), after)
+			if n.Phase == Render || n.Phase.IsHook() {
 				after = usable(n)
 			}
 		}
@@ -59,7 +60,8 @@ func (p *planner) renderNeeds() {
 		var own, all []*Node
 		for i, n := range s.ByEntry {
 			if n.GroupKind == object.CRD && !s.Omitted && !n.Phase.IsHook() {
-				if all = append(all, n); s.Entries[i].Phase == ChartCRD {
+				all = append(all, n)
+				if s.Entries[i].Phase == ChartCRD {
 					own = append(own, n)
 				}
 			}
@@ -182,7 +184,8 @@ func (p *planner) listOrder() {
 				s.Follows = before
 			case free(started(before)):
 				g.require(started(s), started(before))
-				s.Follows, s.IgnoresWaitFor = before, true
+				s.Follows = before
+				s.IgnoresWaitFor = true
 				s.GaveWay = cmp.Or(s.GaveWay, fmt.Sprintf("it doesn't wait for the waitFor of %q, which needs it", before.Name))
 			default:
 				s.GaveWay = cmp.Or(s.GaveWay, fmt.Sprintf("it doesn't follow %q, which waits for it", before.Name))
@@ -214,8 +217,8 @@ func (p *Plan) Closure(names []string) map[string]bool {
 		}
 		for _, n := range s.Nodes {
 			for _, need := range n.Needs {
-				// These two are about order alone: the source works without the other.
-				if n.Phase != Render && need.Why != whyIntercepted {
+				// A chart renders without the kinds above it, too.
+				if n.Phase != Render && !need.OrderOnly {
 					provide(need.On)
 				}
 			}

@@ -50,14 +50,16 @@ func (p *planner) backendNeeds() {
 			p.graph.fact(usable(n), usable(backend))
 			p.after(n, backend, "which is its backend")
 		}
-		if n.CAFrom = p.caSource(n); n.CAFrom != nil {
+		n.CAFrom = p.caSource(n)
+		if n.CAFrom != nil {
 			p.graph.fact(usable(n), usable(n.CAFrom))
 		}
 	}
 	for _, c := range p.configurations() {
 		for _, w := range p.workloads {
 			if slices.Contains(c.Backends, w.Node) && c.blocks(p.podWrite(w)) {
-				p.graph.need(c.Node, applied(w.Node), Need{Kind: HasPods, On: w.Node, What: "the pods of " + w.Key.String() + " to exist", Why: whyIntercepted})
+				what := "the pods of " + w.Key.String() + " to exist"
+				p.graph.need(c.Node, applied(w.Node), Need{Kind: HasPods, On: w.Node, OrderOnly: true, What: what, Why: whyIntercepted})
 			}
 		}
 	}
@@ -76,12 +78,8 @@ func (p *planner) caSource(n *Node) *Node {
 	}
 	annotations := n.Object.GetAnnotations()
 	for _, name := range slices.Sorted(maps.Keys(annotations)) {
-		for _, producer := range p.Nodes {
-			if annotations[name] == producer.Namespace+"/"+producer.Name && producer.Object != nil {
-				if _, produces := object.Produces(producer.Object); produces {
-					return producer
-				}
-			}
+		if producer := p.producersByName[annotations[name]]; producer != nil {
+			return producer
 		}
 	}
 	var last *Node
@@ -190,7 +188,7 @@ func (p *planner) interceptedFirst() {
 	p.eachWrite(func(n *Node, writes []object.Write) {
 		for _, c := range configurations {
 			if c.Stages[0] == n.Stages[0] && slices.ContainsFunc(writes, c.blocks) {
-				p.after(c.Node, n, whyIntercepted)
+				p.graph.need(c.Node, applied(n), Need{Kind: Applied, On: n, OrderOnly: true, What: n.Key.String(), Why: whyIntercepted})
 			}
 		}
 	})

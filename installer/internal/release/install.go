@@ -23,19 +23,16 @@ import (
 	"github.com/getdeck/deck/installer/internal/plan"
 )
 
-// Helm's marks on the objects of a release.
 const (
-	NameAnnotation      = "meta.helm.sh/release-name"
-	NamespaceAnnotation = "meta.helm.sh/release-namespace"
-	managedByLabel      = "app.kubernetes.io/managed-by"
+	managedByLabel = "app.kubernetes.io/managed-by"
 	// digestLabel is on a revision, and identifies its chart with its dependencies, which Helm doesn't store.
 	digestLabel = "deck.getdeck.dev/chart-digest-v1"
 	// actionLabel says whether a revision was an install or an upgrade.
 	actionLabel = "deck.getdeck.dev/action"
 )
 
-// Host writes a release's objects.
-type Host interface {
+// Applier writes a release's objects.
+type Applier interface {
 	// Rendered is told what this run will write, and what the revision before it held, which is nil if there is none.
 	Rendered(entries []plan.Entry, previous []*object.Object) error
 	// Apply writes entries[from:to] in a phase, and returns when they are applied and, for a hook, complete.
@@ -48,7 +45,9 @@ func (c Chart) Mark(o *object.Object) *object.Object {
 	labels, annotations := map[string]string{}, map[string]string{}
 	maps.Copy(labels, o.GetLabels())
 	maps.Copy(annotations, o.GetAnnotations())
-	labels[managedByLabel], annotations[NameAnnotation], annotations[NamespaceAnnotation] = "Helm", c.Name, c.Namespace
+	labels[managedByLabel] = "Helm"
+	annotations[object.ReleaseNameAnnotation] = c.Name
+	annotations[object.ReleaseNamespaceAnnotation] = c.Namespace
 	o.SetLabels(labels)
 	o.SetAnnotations(annotations)
 	return o
@@ -57,7 +56,7 @@ func (c Chart) Mark(o *object.Object) *object.Object {
 // installing is Helm's client during an install or an upgrade. Helm makes one call for each step, in order.
 type installing struct {
 	base
-	host Host
+	applier Applier
 	// pending holds the steps that Helm hasn't reached.
 	pending []span
 }
@@ -72,7 +71,7 @@ func (i *installing) advance(hook bool) error {
 	for len(i.pending) > 0 {
 		next := i.pending[0]
 		i.pending = i.pending[1:]
-		if err := i.host.Apply(next.phase, next.from, next.to); err != nil || next.phase.IsHook() == hook {
+		if err := i.applier.Apply(next.phase, next.from, next.to); err != nil || next.phase.IsHook() == hook {
 			return err
 		}
 	}
@@ -98,8 +97,8 @@ func history(config *action.Configuration, name string) ([]*helm.Release, error)
 }
 
 // Install installs or upgrades the release. If nothing has changed, it makes no revision, and only repairs drift.
-func (c Chart) Install(ctx context.Context, client *kube.Client, host Host) error {
-	writer := &installing{base: base{ctx, client, c.Namespace}, host: host}
+func (c Chart) Install(ctx context.Context, client *kube.Client, applier Applier) error {
+	writer := &installing{base: base{ctx, client, c.Namespace}, applier: applier}
 	var previous []*object.Object
 	upgrade := false
 	announce := func(rendered *helm.Release) (err error) {
@@ -111,7 +110,7 @@ func (c Chart) Install(ctx context.Context, client *kube.Client, host Host) erro
 			}
 			writer.pending = append(writer.pending, span{s.phase, from, len(entries)})
 		}
-		return host.Rendered(entries, previous)
+		return applier.Rendered(entries, previous)
 	}
 	config, err := configure(client, c.Namespace, writer, announce)
 	if err != nil {
@@ -155,7 +154,7 @@ func (c Chart) Install(ctx context.Context, client *kube.Client, host Host) erro
 
 func (c Chart) digest() string { return strings.TrimPrefix(c.Digest, "sha256:")[:32] }
 
-// run gives Helm no context: cancelled, Helm would return and go on in a goroutine. The Host ends its calls instead.
+// run gives Helm no context: cancelled, Helm would return and go on in a goroutine. The Applier ends its calls instead.
 func (c Chart) run(config *action.Configuration, upgrade bool) error {
 	loaded, err := c.Chart()
 	if err == nil {
@@ -168,15 +167,28 @@ func (c Chart) run(config *action.Configuration, upgrade bool) error {
 	if upgrade {
 		labels[actionLabel] = "upgrade"
 		u := action.NewUpgrade(config)
-		u.Namespace, u.Labels, u.Description, u.Timeout = c.Namespace, labels, c.Description, time.Hour
-		u.ResetValues, u.MaxHistory, u.DisableHooks, u.SkipSchemaValidation = true, maxHistory, c.NoHooks, c.SkipSchemaValidation
+		u.Namespace = c.Namespace
+		u.Labels = labels
+		u.Description = c.Description
+		u.Timeout = time.Hour
+		u.ResetValues = true
+		u.MaxHistory = maxHistory
+		u.DisableHooks = c.NoHooks
+		u.SkipSchemaValidation = c.SkipSchemaValidation
 		_, err = u.Run(c.Name, loaded, c.Values)
 		return err
 	}
 	config.Releases.MaxHistory = maxHistory
 	i := action.NewInstall(config)
-	i.ReleaseName, i.Namespace, i.Labels, i.Description, i.Timeout = c.Name, c.Namespace, labels, c.Description, time.Hour
-	i.Replace, i.SkipCRDs, i.DisableHooks, i.SkipSchemaValidation = true, true, c.NoHooks, c.SkipSchemaValidation
+	i.ReleaseName = c.Name
+	i.Namespace = c.Namespace
+	i.Labels = labels
+	i.Description = c.Description
+	i.Timeout = time.Hour
+	i.Replace = true
+	i.SkipCRDs = true
+	i.DisableHooks = c.NoHooks
+	i.SkipSchemaValidation = c.SkipSchemaValidation
 	_, err = i.Run(loaded, c.Values)
 	return err
 }
@@ -212,7 +224,8 @@ func (c Chart) unchanged(last *helm.Release, stored []*object.Object, config *ac
 		}
 		now := hashes(objects)
 		maps.DeleteFunc(now, func(hash string, _ bool) bool { return known[hash] || fresh != nil && !fresh[hash] })
-		if fresh = now; len(fresh) == 0 {
+		fresh = now
+		if len(fresh) == 0 {
 			return true
 		}
 	}

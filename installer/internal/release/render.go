@@ -1,5 +1,5 @@
-// Package release takes a chart with its values and makes it a real Helm release, but hands every object to a
-// Host to be written, so that a release is ordered like the rest of its deck.
+// Package release takes a chart with its values and makes it a real Helm release, but hands every object to an
+// Applier to be written, so that a release is ordered like the rest of its deck.
 package release
 
 import (
@@ -28,6 +28,9 @@ type Chart struct {
 	Namespace    string
 	TemplateOnly bool
 }
+
+// ID returns namespace/name of the chart's release.
+func (c Chart) ID() string { return c.Namespace + "/" + c.Name }
 
 // CRDs returns the objects of the chart's crds/ folders. Helm never upgrades them, so deck applies them itself.
 func (c Chart) CRDs() ([]plan.Entry, error) {
@@ -100,7 +103,8 @@ func capabilitiesOf(ctx context.Context, client *kube.Client) (*chartutil.Capabi
 	served := map[string]bool{}
 	for _, kind := range client.All() {
 		for _, r := range client.Versions(kind.GroupKind()) {
-			served[r.GroupVersion().String()], served[r.GroupVersion().String()+"/"+r.Kind] = true, true
+			served[r.GroupVersion().String()] = true
+			served[r.GroupVersion().String()+"/"+r.Kind] = true
 		}
 	}
 	return &chartutil.Capabilities{

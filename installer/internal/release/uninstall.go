@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -56,13 +57,10 @@ func (u uninstalling) DeleteWithPropagationPolicy(helmkube.ResourceList, metav1.
 // Uninstall runs a release's delete hooks around the deletion of its objects, and then forgets the release.
 func Uninstall(ctx context.Context, client *kube.Client, removal Removal) error {
 	var deletion error
-	done := false
-	writer := uninstalling{base{ctx, client, removal.Namespace}, removal, func() error {
-		if !done {
-			done, deletion = true, removal.DeleteObjects()
-		}
+	writer := uninstalling{base{ctx, client, removal.Namespace}, removal, sync.OnceValue(func() error {
+		deletion = removal.DeleteObjects()
 		return deletion
-	}}
+	})}
 	config, err := configure(client, removal.Namespace, writer, nil)
 	if err != nil {
 		return err
@@ -73,7 +71,8 @@ func Uninstall(ctx context.Context, client *kube.Client, removal Removal) error 
 		uninstall := action.NewUninstall(config)
 		// A hook of a release that never came up, or is half gone, would wait for what isn't there.
 		wasUp := slices.ContainsFunc(revisions, func(r *helm.Release) bool { return r.Info.Status == helm.StatusDeployed })
-		uninstall.DisableHooks, uninstall.DeletionPropagation = removal.NoHooks || !wasUp, "background"
+		uninstall.DisableHooks = removal.NoHooks || !wasUp
+		uninstall.DeletionPropagation = "background"
 		_, err = uninstall.Run(removal.Name)
 	}
 	if err != nil && deletion == nil {
