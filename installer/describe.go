@@ -71,14 +71,14 @@ func (p *Plan) Describe() Description {
 		if s.Follows != nil {
 			source.Follows = s.Follows.Name
 		}
-		if err := p.charts[i].previewError; err != nil && s.Skipped == "" {
+		if err := p.charts[i].PreviewError; err != nil && s.Skipped == "" {
 			source.Error = p.mask.Text(fmt.Sprintf("%s: source %q: %v", s.Pos, s.Name, err))
 		}
 		for _, w := range s.WaitFor {
 			source.WaitFor = append(source.WaitFor, w.String())
 		}
 		for _, n := range s.Nodes {
-			if isObject(n) {
+			if n.IsObject() {
 				source.Objects = append(source.Objects, describeNode(n))
 			}
 		}
@@ -86,9 +86,6 @@ func (p *Plan) Describe() Description {
 	}
 	return d
 }
-
-// isObject tells what a source lists from the steps that deck adds.
-func isObject(n *plan.Node) bool { return n.Phase != plan.Ensure && n.Phase != plan.Render }
 
 func describeNode(n *plan.Node) PlannedObject {
 	o := PlannedObject{APIVersion: n.Object.GetAPIVersion(), Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Hook: hookNames[n.Phase]}

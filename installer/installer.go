@@ -4,12 +4,11 @@ package installer
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/getdeck/deck/installer/internal/explain"
 	"github.com/getdeck/deck/sources"
 )
 
@@ -78,24 +77,24 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// State is how far a source is.
+// State is how far a source is. Its text is the constant's name in lower case.
 type State string
 
 // The states of a source.
 const (
 	// Pending hasn't started.
-	Pending State = "pending"
+	Pending = State(explain.Pending)
 	// Applying has objects that are being written, or are parked.
-	Applying State = "applying"
+	Applying = State(explain.Applying)
 	// Waiting is applied, and waits for its waitFor or for a readiness that the run requires.
-	Waiting State = "waiting"
+	Waiting = State(explain.Waiting)
 	// Sleeping is done but for its sleep.
-	Sleeping State = "sleeping"
+	Sleeping = State(explain.Sleeping)
 	// Applied is all that the run requires, with objects that are still starting.
-	Applied State = "applied"
-	Ready   State = "ready"
-	Skipped State = "skipped"
-	Failed  State = "failed"
+	Applied = State(explain.Applied)
+	Ready   = State(explain.Ready)
+	Skipped = State(explain.Skipped)
+	Failed  = State(explain.Failed)
 )
 
 // SourceStatus is the state of one source.
@@ -138,33 +137,4 @@ type Removal struct {
 type Kept struct {
 	Object string `json:"object"`
 	Reason string `json:"reason"`
-}
-
-// sourceError is a source's failure with its diagnosis.
-type sourceError struct {
-	headline string
-	lines    []string
-}
-
-func (e *sourceError) Error() string {
-	return strings.Join(append([]string{e.headline}, e.lines...), "\n  ")
-}
-
-// compact writes 5m for 5m0s.
-func compact(d time.Duration) string {
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

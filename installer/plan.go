@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/getdeck/deck/installer/internal/engine"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
@@ -18,26 +19,21 @@ import (
 
 // Plan is a deck with its order worked out, as far as that can be done without a cluster.
 type Plan struct {
-	deck   Deck
-	input  plan.Input
-	order  *plan.Plan
-	charts []chart
+	deck  Deck
+	input plan.Input
+	order *plan.Plan
+	// charts holds one for each source, and crds the entries of each one's crds/ folders.
+	charts []engine.Chart
+	crds   [][]plan.Entry
 	mask   *redact.Redactor
-}
-
-// chart is the Helm side of a source. Its Release is nil for a source of another type.
-type chart struct {
-	release.Chart
-	crds []plan.Entry
-	// previewError may only mean that the chart needs a cluster in order to render.
-	previewError error
 }
 
 // NewPlan plans a deck. A source that couldn't be loaded is an error, unless Only leaves it out.
 func NewPlan(deck Deck) (*Plan, error) {
-	p := &Plan{deck: deck, charts: make([]chart, len(deck.Sources)), mask: redact.NewMask()}
-	p.input.Sources = make([]plan.Source, len(deck.Sources))
-	problems := make([]error, len(deck.Sources))
+	count := len(deck.Sources)
+	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.NewMask()}
+	p.input.Sources = make([]plan.Source, count)
+	problems := make([]error, count)
 	var group sync.WaitGroup
 	for i := range deck.Sources {
 		group.Go(func() { problems[i] = p.addSource(i) })
@@ -45,16 +41,18 @@ func NewPlan(deck Deck) (*Plan, error) {
 	group.Wait()
 
 	var err error
-	if p.order, err = plan.New(p.input); len(deck.Only) > 0 {
+	p.order, err = plan.New(p.input)
+	if len(deck.Only) > 0 {
 		included := p.order.Closure(deck.Only)
-		for i := range p.input.Sources {
-			if p.input.Sources[i].Omitted = !included[deck.Sources[i].Name]; p.input.Sources[i].Omitted {
+		for i, source := range deck.Sources {
+			if !included[source.Name] {
+				p.input.Sources[i].Omitted = true
 				problems[i] = nil
 			}
 		}
 		p.order, err = plan.New(p.input)
 	}
-	if len(p.order.Nodes) > manifest.MaxObjects+2*len(deck.Sources) {
+	if len(p.order.Nodes) > manifest.MaxObjects+2*count {
 		return nil, manifest.ErrTooMany
 	}
 	if err := errors.Join(append(problems, err, p.checkReleaseNames())...); err != nil {
@@ -79,21 +77,23 @@ func (p *Plan) addSource(i int) error {
 	}
 	if loaded.Release != nil {
 		c := &p.charts[i]
-		c.Chart, in.IsChart = release.Chart{Release: loaded.Release, Namespace: in.Namespace, TemplateOnly: loaded.TemplateOnly}, true
+		c.Chart = release.Chart{Release: loaded.Release, Namespace: in.Namespace, TemplateOnly: loaded.TemplateOnly}
+		in.IsChart = true
+		in.MustBeReady = c.Wait
 		p.mask.LearnValues(c.Values)
 		var err error
-		if c.crds, err = c.CRDs(); err != nil {
+		if p.crds[i], err = c.CRDs(); err != nil {
 			return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
 		}
-		in.Entries, c.previewError = c.Preview()
+		in.Entries, c.PreviewError = c.Preview()
 	}
-	in.Entries = p.adopt(i, in.Entries)
+	in.Entries = p.prepareEntries(i, in.Entries)
 	return nil
 }
 
-// adopt returns a source's full list of entries, given those that it has or renders, and learns their secrets.
-func (p *Plan) adopt(source int, entries []plan.Entry) []plan.Entry {
-	entries = slices.Concat(p.charts[source].crds, entries)
+// prepareEntries returns a source's full list of entries, given those that it has or renders, and learns their secrets.
+func (p *Plan) prepareEntries(source int, entries []plan.Entry) []plan.Entry {
+	entries = slices.Concat(p.crds[source], entries)
 	for i, entry := range entries {
 		p.mask.LearnSecret(entry.Object)
 		if entry.Phase == plan.Plain && p.deck.Replaces != "" {
@@ -133,16 +133,14 @@ func (p *Plan) checkReleaseNames() error {
 	owners := map[string]string{}
 	for i, c := range p.charts {
 		if s := p.order.Stages[i]; c.Release != nil && !c.TemplateOnly && !s.Skip {
-			if other, taken := owners[c.id()]; taken {
-				return fmt.Errorf("%s: sources %q and %q are both the Helm release %s. Give each a releaseName of its own", s.Pos, other, s.Name, c.id())
+			if other, taken := owners[c.ID()]; taken {
+				return fmt.Errorf("%s: sources %q and %q are both the Helm release %s. Give each a releaseName of its own", s.Pos, other, s.Name, c.ID())
 			}
-			owners[c.id()] = s.Name
+			owners[c.ID()] = s.Name
 		}
 	}
 	return nil
 }
-
-func (c chart) id() string { return c.Namespace + "/" + c.Name }
 
 // Objects returns every object of the deck, a chart's as rendered without a cluster.
 func (p *Plan) Objects() []*unstructured.Unstructured {
@@ -163,7 +161,8 @@ func (p *Plan) namespaces() []string {
 	names, seen := []string{p.deck.Namespace}, map[string]bool{p.deck.Namespace: true, "": true}
 	for _, n := range p.order.Nodes {
 		if !seen[n.Namespace] {
-			names, seen[n.Namespace] = append(names, n.Namespace), true
+			seen[n.Namespace] = true
+			names = append(names, n.Namespace)
 		}
 	}
 	return names

@@ -53,16 +53,16 @@ func isDead(holder string) bool {
 	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone) || strings.Contains(string(stat), ") Z ")
 }
 
-// Lock takes a deck's lease, waiting for up to patience, and holds it until unlock is called.
+// Lock takes a deck's lease, waiting for up to timeout, and holds it until unlock is called.
 // It tells waiting who the holder is, once.
-func Lock(ctx context.Context, config *rest.Config, namespace, name string, patience time.Duration, waiting func(holder string)) (unlock func(), err error) {
+func Lock(ctx context.Context, config *rest.Config, namespace, name string, timeout time.Duration, waiting func(holder string)) (unlock func(), err error) {
 	client, err := coordinationclient.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	leases, me := client.Leases(namespace), fmt.Sprintf(holderFormat, os.Getpid(), machine())
 	var lease *coordinationv1.Lease
-	claim := func(ctx context.Context, old *coordinationv1.Lease) error {
+	take := func(ctx context.Context, old *coordinationv1.Lease) error {
 		next := &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{Label: name}},
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &me, LeaseDurationSeconds: new(int32(leaseLife.Seconds())), RenewTime: new(metav1.NowMicro())},
@@ -81,7 +81,7 @@ func Lock(ctx context.Context, config *rest.Config, namespace, name string, pati
 	}
 	// Silence is timed here, so that the holder's clock needn't be right. A holder's death is no event to watch for.
 	holder, version, lastHeard := "", "", time.Now()
-	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
 		old, err := leases.Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			old = nil
@@ -89,7 +89,8 @@ func Lock(ctx context.Context, config *rest.Config, namespace, name string, pati
 			return false, err
 		} else if held := old.Spec.HolderIdentity; held != nil && !isDead(*held) {
 			if old.ResourceVersion != version {
-				version, lastHeard = old.ResourceVersion, time.Now()
+				version = old.ResourceVersion
+				lastHeard = time.Now()
 			}
 			if holder != *held {
 				holder = *held
@@ -99,7 +100,7 @@ func Lock(ctx context.Context, config *rest.Config, namespace, name string, pati
 				return false, nil
 			}
 		}
-		if err = claim(ctx, old); apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+		if err = take(ctx, old); apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
 			return false, nil
 		}
 		return err == nil, err
@@ -116,7 +117,7 @@ func Lock(ctx context.Context, config *rest.Config, namespace, name string, pati
 		defer close(stopped)
 		wait.UntilWithContext(renewing, func(ctx context.Context) {
 			if time.Since(lease.Spec.RenewTime.Time) > renewInterval/2 {
-				_ = claim(ctx, lease) // a renewal that fails is made up for by the next
+				_ = take(ctx, lease) // a renewal that fails is made up for by the next
 			}
 		}, renewInterval)
 	}()

@@ -52,7 +52,6 @@ var (
 // Classify says what a failed write ran into.
 func Classify(err error) Refusal {
 	text := err.Error()
-	_, unserved := errors.AsType[NotServedError](err)
 	var status apierrors.APIStatus
 	answered := errors.As(err, &status)
 	if m := denial.FindStringSubmatch(text); m != nil {
@@ -66,7 +65,7 @@ func Classify(err error) Refusal {
 		return Refusal{Missing, missing.FindString(text)}
 	case malformed.MatchString(text):
 		return Refusal{}
-	case unserved, apierrors.IsNotFound(err):
+	case IsNotServed(err), apierrors.IsNotFound(err):
 		return Refusal{Cause: UnknownKind}
 	case answered && status.Status().Code >= 500, apierrors.IsTooManyRequests(err), apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), isBroken(err):
 		return Refusal{Cause: Unavailable}

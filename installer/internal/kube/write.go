@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 
 	"github.com/getdeck/deck/installer/internal/object"
 )
@@ -31,80 +29,101 @@ type Write struct {
 	DryRun  bool
 }
 
-func (c *Client) send(ctx context.Context, w Write, request *rest.Request, body []byte) (*Meta, error) {
-	request = request.Param("fieldManager", w.Manager).SetHeader("Accept", acceptMeta).Timeout(requestTimeout).Body(body)
+func (w Write) dryRun() []string {
 	if w.DryRun {
-		request.Param("dryRun", metav1.DryRunAll)
+		return []string{metav1.DryRunAll}
 	}
-	return decode[Meta](send(ctx, request))
+	return nil
 }
 
-func (c *Client) prepare(w Write) (Resource, []byte, error) {
-	r, served := c.Exact(w.Object.GroupVersionKind())
+// resourceOf returns the resource in the very version that a write has.
+func (c *Client) resourceOf(w Write) (Resource, error) {
+	kind := w.Object.GroupVersionKind()
+	r, served := c.Kinds().Exact(kind)
 	if !served {
-		return r, nil, NotServedError{w.Object.GroupVersionKind().GroupKind()}
+		return r, NotServedError{kind.GroupKind()}
 	}
-	body, err := json.Marshal(w.Object.Object)
-	return r, body, err
+	return r, nil
 }
 
 // Apply writes an object by server-side apply, or by Merge where the server can't take it that way.
 func (c *Client) Apply(ctx context.Context, w Write) (*Meta, error) {
-	r, body, err := c.prepare(w)
+	r, err := c.resourceOf(w)
 	if err != nil {
 		return nil, err
 	}
-	request := r.at(c.direct.Patch(types.ApplyPatchType), w.Object.GetNamespace(), w.Object.GetName()).Param("force", "true")
-	meta, err := c.send(ctx, w, request, body)
+	body, err := json.Marshal(w.Object.Object)
+	if err != nil {
+		return nil, err
+	}
+	meta, err := c.patch(ctx, r, w, types.ApplyPatchType, body)
 	if err != nil && (strings.Contains(err.Error(), "duplicate entries for key") || apierrors.IsUnsupportedMediaType(err) || !r.Can("patch")) {
 		return c.Merge(ctx, w, nil, true)
 	}
 	return meta, err
 }
 
-// Create makes an object that doesn't exist.
-func (c *Client) Create(ctx context.Context, w Write) (*Meta, error) {
-	r, body, err := c.prepare(w)
-	if err != nil {
-		return nil, err
-	}
-	return c.send(ctx, w, r.at(c.direct.Post(), w.Object.GetNamespace()).SetHeader("Content-Type", "application/json"), body)
-}
-
 // Merge writes an object as Helm does: it makes it, or patches the live one so that what previous had and this
 // one lacks is removed. Expecting it to exist, or not to, only saves a request.
 func (c *Client) Merge(ctx context.Context, w Write, previous *object.Object, expected bool) (*Meta, error) {
-	r, body, err := c.prepare(w)
+	r, err := c.resourceOf(w)
 	if err != nil {
 		return nil, err
 	}
 	if !expected {
 		// A Service that exists is refused for its node port, before its name is looked at.
-		if meta, err := c.Create(ctx, w); !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) {
+		if meta, err := c.create(ctx, r, w); !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) {
 			return meta, err
 		}
 	}
-	namespace, name := w.Object.GetNamespace(), w.Object.GetName()
-	live, err := send(ctx, r.at(c.direct.Get(), namespace, name).Timeout(requestTimeout))
+	reading, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	live, err := c.direct.objectsOf(r, w.Object.GetNamespace()).Get(reading, w.Object.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return c.Create(ctx, w)
+		return c.create(ctx, r, w)
 	} else if err != nil {
 		return nil, err
 	}
-	kind, patch, err := threeWay(r, previous, body, live)
+	kind, patch, err := threeWay(r, previous, w.Object, live)
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the change can't be expressed as a patch: " + err.Error())
 	}
 	if string(patch) == "{}" {
-		return decode[Meta](live, nil)
+		return metaOf(live), nil
 	}
-	return c.send(ctx, w, r.at(c.direct.Patch(kind), namespace, name), patch)
+	return c.patch(ctx, r, w, kind, patch)
 }
 
-func threeWay(r Resource, previous *object.Object, target, live []byte) (types.PatchType, []byte, error) {
+func (c *Client) create(ctx context.Context, r Resource, w Write) (*Meta, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	objects := c.direct.creator.Resource(r.address()).Namespace(r.scope(w.Object.GetNamespace()))
+	created, err := objects.Create(ctx, w.Object, metav1.CreateOptions{FieldManager: w.Manager, DryRun: w.dryRun()})
+	if err != nil {
+		return nil, err
+	}
+	return metaOf(created), nil
+}
+
+func (c *Client) patch(ctx context.Context, r Resource, w Write, kind types.PatchType, patch []byte) (*Meta, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	options := metav1.PatchOptions{FieldManager: w.Manager, DryRun: w.dryRun()}
+	if kind == types.ApplyPatchType {
+		options.Force = new(true)
+	}
+	return c.direct.metadataOf(r, w.Object.GetNamespace()).Patch(ctx, w.Object.GetName(), kind, patch, options)
+}
+
+func metaOf(o *object.Object) *Meta { return new(object.As[Meta](o.Object)) }
+
+func threeWay(r Resource, previous, wanted, live *object.Object) (types.PatchType, []byte, error) {
+	// All three were decoded from JSON.
+	target, _ := json.Marshal(wanted.Object)
+	current, _ := json.Marshal(live.Object)
 	original := []byte("{}")
 	if previous != nil && previous.GroupVersionKind() == r.GroupVersionKind {
-		original, _ = json.Marshal(previous.Object) // it was decoded from JSON
+		original, _ = json.Marshal(previous.Object)
 	}
 	if typed, err := scheme.Scheme.New(r.GroupVersionKind); err == nil {
 		lookup, err := strategicpatch.NewPatchMetaFromStruct(typed)
@@ -112,27 +131,26 @@ func threeWay(r Resource, previous *object.Object, target, live []byte) (types.P
 			return "", nil, err
 		}
 		// Duplicate list keys can defeat a strategic patch too, and then whole lists are replaced.
-		if patch, err := strategicpatch.CreateThreeWayMergePatch(original, target, live, lookup, true); err == nil {
+		if patch, err := strategicpatch.CreateThreeWayMergePatch(original, target, current, lookup, true); err == nil {
 			return types.StrategicMergePatchType, patch, nil
 		}
 	}
-	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(original, target, live)
+	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(original, target, current)
 	return types.MergePatchType, patch, err
 }
 
 // Delete asks for an object to be deleted, and leaves its dependents to the garbage collector. If uid is set,
 // a later object of the same name is left alone. An object that is already gone is no error.
 func (c *Client) Delete(ctx context.Context, key object.Key, uid types.UID) error {
-	r, err := c.Require(key.GroupKind)
-	if err != nil {
-		return nil //nolint:nilerr // no object of a kind that isn't served exists
+	versions := c.Kinds().Versions(key.GroupKind)
+	if len(versions) == 0 {
+		return nil // no object of a kind that isn't served exists
 	}
 	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
 	if uid != "" {
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
 	}
-	body, _ := json.Marshal(options)
-	_, err = send(ctx, r.at(c.patient.Delete(), key.Namespace, key.Name).SetHeader("Content-Type", "application/json").Body(body))
+	err := c.patient.objectsOf(versions[0], key.Namespace).Delete(ctx, key.Name, options)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
@@ -143,15 +161,16 @@ func (c *Client) Delete(ctx context.Context, key object.Key, uid types.UID) erro
 func (c *Client) DeleteAndWait(ctx context.Context, key object.Key) error {
 	key = c.Resolve(key)
 	live, err := c.Get(ctx, key)
-	if _, unserved := errors.AsType[NotServedError](err); unserved || apierrors.IsNotFound(err) {
+	if IsNotServed(err) || apierrors.IsNotFound(err) {
 		return nil
-	} else if err == nil {
+	}
+	if err == nil {
 		err = c.Delete(ctx, key, live.GetUID())
 	}
 	if err == nil {
-		err = c.Await(ctx, func(w *Watches) bool {
-			seen := w.Get(Query{Kind: key.GroupKind, Namespace: key.Namespace, Name: key.Name}, key.Name)
-			return !seen.Loading && (seen.Object == nil || seen.Gone || seen.Object.GetUID() != live.GetUID())
+		err = c.Await(ctx, func(view *View) bool {
+			seen := view.Get(Only(key), key.Name)
+			return !seen.Loading && (!seen.Exists() || seen.Object.GetUID() != live.GetUID())
 		})
 	}
 	if err != nil {

@@ -177,6 +177,15 @@ type Plan struct {
 	HasWorkloads bool
 }
 
+// Keys returns the key of each node.
+func (p *Plan) Keys() []object.Key {
+	keys := make([]object.Key, len(p.Nodes))
+	for i, n := range p.Nodes {
+		keys[i] = n.Key
+	}
+	return keys
+}
+
 // planner holds what the rules look things up in.
 type planner struct {
 	*Plan

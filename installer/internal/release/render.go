@@ -101,8 +101,8 @@ func capabilitiesOf(ctx context.Context, client *kube.Client) (*chartutil.Capabi
 		return nil, err
 	}
 	served := map[string]bool{}
-	for _, kind := range client.All() {
-		for _, r := range client.Versions(kind.GroupKind()) {
+	for _, kind := range client.Kinds().All() {
+		for _, r := range client.Kinds().Versions(kind.GroupKind()) {
 			served[r.GroupVersion().String()] = true
 			served[r.GroupVersion().String()+"/"+r.Kind] = true
 		}

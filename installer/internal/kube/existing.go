@@ -13,44 +13,38 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-// Workers is how many requests are in flight at once. More only queue in the server.
-const Workers = 24
-
-// Snapshot says what existed when it first looked, with one list for each kind and namespace.
-type Snapshot struct {
+// Existing says what existed when it first looked, with one list of metadata for each kind and namespace.
+// It is safe for concurrent use.
+type Existing struct {
 	client *Client
-	lists  sync.Map
+
+	mutex sync.Mutex
+	lists map[Query]func() (map[string]*Meta, error)
 }
 
-// Snapshot returns an empty snapshot.
-func (c *Client) Snapshot() *Snapshot { return &Snapshot{client: c} }
+// Existing returns an Existing that hasn't looked yet.
+func (c *Client) Existing() *Existing {
+	return &Existing{client: c, lists: map[Query]func() (map[string]*Meta, error){}}
+}
 
 // ErrUnknown says that whether an object exists can't be found out: this user may not look, or its API is down.
 var ErrUnknown = errors.New("it can't be read")
 
 // Lookup returns an object's metadata, or nil if it doesn't exist.
-func (s *Snapshot) Lookup(ctx context.Context, key object.Key) (*Meta, error) {
-	key = s.client.Resolve(key)
-	r, err := s.client.Require(key.GroupKind)
+func (e *Existing) Lookup(ctx context.Context, key object.Key) (*Meta, error) {
+	kinds := e.client.Kinds()
+	key = kinds.Resolve(key)
+	r, err := kinds.Require(key.GroupKind)
 	if err != nil {
-		if s.client.Down(key.Group) {
+		if kinds.Down(key.Group) {
 			return nil, ErrUnknown
 		}
 		return nil, nil
 	}
-	load := func(q Query, read func() ([]Meta, error)) (map[string]*Meta, error) {
-		once, found := s.lists.Load(q)
-		if !found {
-			once, _ = s.lists.LoadOrStore(q, sync.OnceValues(func() (map[string]*Meta, error) { return byName(read()) }))
-		}
-		return once.(func() (map[string]*Meta, error))()
-	}
-	q := Query{Kind: key.GroupKind, Namespace: key.Namespace}
-	metas, err := load(q, func() ([]Meta, error) { return s.client.ListMeta(ctx, q) })
+	metas, err := e.once(Siblings(key), func() ([]Meta, error) { return e.client.ListMeta(ctx, Siblings(key)) })
 	if cannotRead(err) {
-		q.Name = key.Name
-		metas, err = load(q, func() ([]Meta, error) {
-			meta, err := decode[Meta](send(ctx, r.at(s.client.patient.Get(), key.Namespace, key.Name).SetHeader("Accept", acceptMeta)))
+		metas, err = e.once(Only(key), func() ([]Meta, error) {
+			meta, err := e.client.patient.metadataOf(r, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 			if err != nil {
 				return nil, err
 			}
@@ -67,6 +61,18 @@ func (s *Snapshot) Lookup(ctx context.Context, key object.Key) (*Meta, error) {
 	return metas[key.Name], err
 }
 
+// once returns what a query picks, by name. Only the first call for that query reads.
+func (e *Existing) once(q Query, read func() ([]Meta, error)) (map[string]*Meta, error) {
+	e.mutex.Lock()
+	list := e.lists[q]
+	if list == nil {
+		list = sync.OnceValues(func() (map[string]*Meta, error) { return byName(read()) })
+		e.lists[q] = list
+	}
+	e.mutex.Unlock()
+	return list()
+}
+
 func byName(metas []Meta, err error) (map[string]*Meta, error) {
 	indexed := make(map[string]*Meta, len(metas))
 	for i := range metas {
@@ -79,20 +85,21 @@ func byName(metas []Meta, err error) (map[string]*Meta, error) {
 }
 
 // Preload makes the lists that the keys need, side by side.
-func (s *Snapshot) Preload(ctx context.Context, keys []object.Key) error {
+func (e *Existing) Preload(ctx context.Context, keys []object.Key) error {
 	var group errgroup.Group
 	group.SetLimit(Workers)
-	seen := map[object.Key]bool{}
+	begun := map[Query]bool{}
 	for _, key := range keys {
-		if scope := object.Named(key.GroupKind, key.Namespace, ""); !seen[scope] {
-			seen[scope] = true
-			group.Go(func() error {
-				if _, err := s.Lookup(ctx, key); !errors.Is(err, ErrUnknown) {
-					return err
-				}
-				return nil
-			})
+		if begun[Siblings(key)] {
+			continue
 		}
+		begun[Siblings(key)] = true
+		group.Go(func() error {
+			if _, err := e.Lookup(ctx, key); !errors.Is(err, ErrUnknown) {
+				return err
+			}
+			return nil
+		})
 	}
 	return group.Wait()
 }

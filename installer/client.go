@@ -1,0 +1,100 @@
+package installer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/getdeck/deck/installer/internal/apply"
+	"github.com/getdeck/deck/installer/internal/engine"
+	"github.com/getdeck/deck/installer/internal/explain"
+	"github.com/getdeck/deck/installer/internal/inventory"
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/prune"
+	"github.com/getdeck/deck/internal/redact"
+)
+
+// deckClient is the way into a cluster on behalf of one deck. It sets the inner packages up for the entry points.
+type deckClient struct {
+	Options
+	deck    Deck
+	cluster Cluster
+	client  *kube.Client
+}
+
+func connect(ctx context.Context, cluster Cluster, deck Deck, mask *redact.Redactor, options Options) (*deckClient, error) {
+	c := &deckClient{Options: options.withDefaults(), deck: deck, cluster: cluster}
+	var said sync.Map
+	warn := c.Warn
+	c.Warn = func(message string) {
+		if _, repeated := said.LoadOrStore(message, true); !repeated {
+			warn(mask.Text(message))
+		}
+	}
+	var err error
+	c.client, err = kube.Connect(ctx, cluster.Config, kube.Options{Timeout: c.Timeout, Info: c.Info, Warn: c.Warn})
+	return c, err
+}
+
+// planLive plans the deck again, with what the cluster knows.
+func (c *deckClient) planLive(ctx context.Context, p *Plan) (*engine.Deck, error) {
+	input := p.input
+	input.Sources = slices.Clone(input.Sources)
+	input.NoPods = c.cluster.NoPods
+	input.Scopes = map[schema.GroupKind]bool{}
+	for _, r := range c.client.Kinds().All() {
+		input.Scopes[r.GroupKind()] = r.Namespaced
+	}
+	input.NamespaceLabels = map[string]map[string]string{}
+	// This look comes before the deck is locked, so it mustn't be the one that the inventory goes by.
+	early := c.client.Existing()
+	for _, name := range p.namespaces() {
+		if meta, _ := early.Lookup(ctx, object.Named(object.Namespace, "", name)); meta != nil {
+			input.NamespaceLabels[name] = maps.Clone(meta.Labels)
+		}
+	}
+	deck := &engine.Deck{
+		Namespace: c.deck.Namespace, Input: input, Charts: slices.Clone(p.charts), PrepareEntries: p.prepareEntries, Mask: p.mask, Warn: c.Warn,
+	}
+	return deck, deck.Replan()
+}
+
+func (c *deckClient) lock(ctx context.Context) (unlock func(), err error) {
+	waiting := func(holder string) { c.Info(fmt.Sprintf("waiting for %s, which is working on this deck", holder)) }
+	unlock, err = inventory.Lock(ctx, c.client.Patient, c.deck.Namespace, inventory.Name(c.deck.Name, c.deck.Instance), c.Timeout, waiting)
+	if err == nil || errors.Is(err, inventory.ErrBusy) || ctx.Err() != nil {
+		return unlock, err
+	}
+	// Before 1.23 a namespace's admin may not hold a lease, and a broken webhook may be what this run is to fix.
+	if !apierrors.IsNotFound(err) {
+		c.Warn(fmt.Sprintf("the deck can't be locked, so don't run it twice at once: %v", err))
+	}
+	return func() {}, nil
+}
+
+func (c *deckClient) openLedger(ctx context.Context, namespaces []string) (*inventory.Ledger, error) {
+	deck := inventory.Deck{Name: c.deck.Name, Instance: c.deck.Instance, Namespace: c.deck.Namespace, Origin: c.deck.Origin}
+	return inventory.Open(ctx, c.client, deck, namespaces, c.Warn)
+}
+
+func (c *deckClient) engineOptions(ledger *inventory.Ledger, existing *kube.Existing) engine.Options {
+	return engine.Options{
+		Writer: &apply.Writer{Client: c.client, Existing: existing, Ledger: ledger, Images: c.cluster.Images, Info: c.Info},
+		NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, Wait: c.Wait, Timeout: c.Timeout,
+		Progress: func(summary explain.Summary) { c.Progress(newSourceStatus(summary)) },
+	}
+}
+
+func (c *deckClient) pruner(ledger *inventory.Ledger) prune.Pruner {
+	return prune.Pruner{
+		Client: c.client, Ledger: ledger, Timeout: c.Timeout, NoPods: c.cluster.NoPods, NoControllers: c.cluster.NoControllers,
+		DeleteClaims: c.DeleteClaims, Info: c.Info, Warn: c.Warn, Confirm: c.Confirm,
+	}
+}

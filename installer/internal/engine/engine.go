@@ -1,0 +1,197 @@
+// Package engine carries out the scheduler's decisions. It holds all of a run's goroutines, watches and timers, and
+// turns what they find into the scheduler's events. One goroutine owns the state.
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/getdeck/deck/installer/internal/apply"
+	"github.com/getdeck/deck/installer/internal/explain"
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/installer/internal/readiness"
+	"github.com/getdeck/deck/installer/internal/schedule"
+)
+
+const (
+	// tick is how often clocks and progress are brought up to date. Nothing waits for it in order to go on.
+	tick = 100 * time.Millisecond
+	// unwindTime is how long Helm gets to mark a release failed. One left pending is repaired by the next run.
+	unwindTime = 2 * time.Second
+)
+
+// Options says where a deck goes, and how.
+type Options struct {
+	// Writer is the way into the cluster.
+	*apply.Writer
+	NoPods    bool
+	HostPorts readiness.HostPorts
+	// Wait requires every source to be ready, and Timeout bounds each that has none of its own.
+	Wait    bool
+	Timeout time.Duration
+	// Progress is told each change of a source. It must not block.
+	Progress func(explain.Summary)
+}
+
+func (o Options) forScheduler() schedule.Options {
+	return schedule.Options{Wait: o.Wait, Timeout: o.Timeout, Kinds: o.Client.Kinds(), NoPods: o.NoPods, HostPorts: o.HostPorts}
+}
+
+// engine is one install. Only the goroutine of its loop touches it: the others send events, or post calls.
+type engine struct {
+	Options
+	deck  *Deck
+	state *schedule.State
+	inbox *inbox
+	calls chan func()
+	// reporters and bridges hold one for each source. A bridge is nil until Helm has been started.
+	reporters []reporter
+	bridges   []*helmBridge
+	helms     sync.WaitGroup
+	// previous holds the releases' objects as their last revisions had them.
+	previous map[plan.ID]*object.Object
+	failure  *failure
+}
+
+// failure is the first thing that went wrong, in words.
+type failure struct {
+	source   *schedule.Source
+	headline string
+	trails   []explain.Trail
+	// diagnosis is set once the trails have been followed.
+	diagnosis []string
+}
+
+func (f *failure) Error() string {
+	return strings.Join(append([]string{f.headline}, f.diagnosis...), "\n  ")
+}
+
+// Install runs until the deck is done or has failed, and returns how far each source has got.
+func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summary, error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	sources := len(deck.Order.Stages)
+	e := &engine{
+		Options: options, deck: deck, state: schedule.New(deck.Order, options.forScheduler()),
+		inbox: newInbox(running, options), calls: make(chan func()),
+		reporters: make([]reporter, sources), bridges: make([]*helmBridge, sources), previous: map[plan.ID]*object.Object{},
+	}
+	err := e.loop(running)
+	if e.failure != nil {
+		// Helm is still held here, so it can't delete a failed hook before its logs are read.
+		e.failure.diagnosis = explain.Follow(ctx, e.Client, deck.Mask, e.failure.trails)
+		err = e.failure
+	}
+	e.reportAll()
+	stop()
+	e.awaitHelm()
+	return e.finalSummaries(), err
+}
+
+// loop steps the scheduler whenever there is something to tell it. It returns an error only if ctx has ended.
+func (e *engine) loop(ctx context.Context) error {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		events := e.inbox.take()
+		decisions := e.state.Step(time.Now(), events...)
+		e.carryOut(ctx, decisions)
+		if f := e.state.Failure; f != nil {
+			headline, trails := explain.Failure(&e.state.Progress, f)
+			e.fail(f.Source, headline, trails)
+		}
+		if decisions.Done || e.failure != nil {
+			return nil
+		}
+		if slices.Contains(events, schedule.Event(schedule.Tick{})) {
+			e.lookForCauses(ctx)
+			e.reportAll()
+		}
+
+		var alarm <-chan time.Time
+		if !decisions.WakeAt.IsZero() {
+			alarm = time.After(time.Until(decisions.WakeAt))
+		}
+		select {
+		case event := <-e.inbox.events:
+			e.inbox.add(event)
+		case call := <-e.calls:
+			call()
+		case <-ticker.C:
+			e.inbox.add(schedule.Tick{})
+		case <-alarm:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {
+	e.inbox.observe(decisions)
+	for _, n := range decisions.Writes {
+		task := apply.Task{Node: n, Chart: e.deck.chartOf(n), Previous: e.previous[n.ID]}
+		go e.write(ctx, task)
+	}
+	for _, source := range decisions.StartHelm {
+		bridge := newHelmBridge(ctx, e, source.Index)
+		e.bridges[source.Index] = bridge
+		e.helms.Go(bridge.run)
+	}
+	for _, source := range decisions.ResumeHelm {
+		e.bridges[source.Index].resume <- struct{}{}
+	}
+	for _, key := range decisions.Failed {
+		e.Ledger.Invalidate(key) // so that a Job runs again, even if its TTL takes it away
+	}
+	for _, source := range decisions.Moved {
+		e.reportMilestone(source)
+	}
+}
+
+func (e *engine) write(ctx context.Context, task apply.Task) {
+	id := task.Node.ID
+	outcome, err := e.Write(ctx, task)
+	if err != nil {
+		e.inbox.send(schedule.Refused{ID: id, Err: err})
+		return
+	}
+	e.inbox.send(schedule.Written{ID: id, ResourceVersion: outcome.ResourceVersion, Changed: outcome.Changed, Finished: outcome.Finished})
+}
+
+// call runs a function on the loop's goroutine, and waits for it. It fails only if the run is over.
+func (e *engine) call(ctx context.Context, f func()) error {
+	done := make(chan struct{})
+	call := func() {
+		f()
+		close(done)
+	}
+	select {
+	case e.calls <- call:
+		<-done
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (e *engine) fail(source *schedule.Source, headline string, trails []explain.Trail) {
+	if e.failure == nil {
+		e.failure = &failure{source: source, headline: headline, trails: trails}
+	}
+}
+
+func (e *engine) awaitHelm() {
+	unwound := make(chan struct{})
+	go func() {
+		e.helms.Wait()
+		close(unwound)
+	}()
+	select {
+	case <-unwound:
+	case <-time.After(unwindTime):
+	}
+}

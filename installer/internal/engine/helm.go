@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/getdeck/deck/installer/internal/inventory"
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/installer/internal/release"
+	"github.com/getdeck/deck/installer/internal/schedule"
+)
+
+// helmBridge runs Helm for one chart, on a goroutine of its own, and hands what Helm would write to the scheduler.
+type helmBridge struct {
+	// ctx is the run's, since Helm passes none on.
+	ctx    context.Context
+	engine *engine
+	source int
+	chart  release.Chart
+	// resume gets one value for each step that was offered, so sending to it never blocks.
+	resume chan struct{}
+}
+
+func newHelmBridge(ctx context.Context, e *engine, source int) *helmBridge {
+	return &helmBridge{ctx: ctx, engine: e, source: source, chart: e.deck.Charts[source].Chart, resume: make(chan struct{}, 1)}
+}
+
+func (b *helmBridge) run() {
+	err := b.install()
+	b.engine.inbox.send(schedule.HelmReturned{Source: b.source, Err: err})
+}
+
+func (b *helmBridge) install() error {
+	if !b.chart.TemplateOnly {
+		return b.chart.Install(b.ctx, b.engine.Client, b)
+	}
+	entries, err := b.chart.Template(b.ctx, b.engine.Client)
+	if err != nil {
+		return err
+	}
+	if err := b.Rendered(entries, nil); err != nil {
+		return err
+	}
+	return b.Apply(plan.Main, 0, len(entries))
+}
+
+// Rendered replaces the chart's preview in the plan, and records its objects before any is written.
+func (b *helmBridge) Rendered(entries []plan.Entry, previous []*object.Object) error {
+	var taken rendering
+	var planErr error
+	err := b.engine.call(b.ctx, func() { taken, planErr = b.engine.takeRendering(b.source, entries, previous) })
+	if err = errors.Join(err, planErr); err != nil {
+		return err
+	}
+	for _, key := range taken.manifest {
+		if err := b.checkOwner(key, taken.rivals[key]); err != nil {
+			return err
+		}
+	}
+	return b.engine.Ledger.Record(b.ctx, taken.records, b.engine.Existing)
+}
+
+// Apply offers some of the rendered entries, and waits until they are through.
+func (b *helmBridge) Apply(phase plan.Phase, from, to int) error {
+	b.engine.inbox.send(schedule.HelmOffered{Source: b.source, Phase: phase, From: from, To: to})
+	select {
+	case <-b.resume:
+		return nil
+	case <-b.ctx.Done():
+		return errors.New("the run was stopped")
+	}
+}
+
+// checkOwner refuses an object of another release. One without Helm's marks, as Getdeck left them, is adopted.
+func (b *helmBridge) checkOwner(key object.Key, rival string) error {
+	const advice = "Leave it out of one of them, or add --take-ownership to helmArgs"
+	if b.chart.TakeOwnership {
+		return nil
+	}
+	if rival != "" {
+		return fmt.Errorf("%s also belongs to the Helm release %s. %s", key, rival, advice)
+	}
+	live, err := b.engine.Existing.Lookup(b.ctx, key)
+	if errors.Is(err, kube.ErrUnknown) {
+		return nil
+	} else if live == nil {
+		return err
+	}
+	if owner := b.engine.Ledger.ForeignRelease(live); owner != "" && owner != b.chart.ID() {
+		return fmt.Errorf("%s exists, and belongs to the Helm release %s. %s", key, owner, advice)
+	}
+	return nil
+}
+
+// rendering is what a bridge needs to know of the plan that holds its chart's real objects.
+type rendering struct {
+	records inventory.Records
+	// manifest holds the release's objects but its hooks, and rivals those that another release of the deck has too.
+	manifest []object.Key
+	rivals   map[object.Key]string
+}
+
+// takeRendering plans the deck again with what a chart has rendered. It runs on the loop's goroutine.
+func (e *engine) takeRendering(source int, entries []plan.Entry, previous []*object.Object) (rendering, error) {
+	deck := e.deck
+	deck.Input.Sources[source].Entries = deck.PrepareEntries(source, entries)
+	if err := deck.Replan(); err != nil {
+		return rendering{}, err
+	}
+	e.inbox.add(schedule.Replanned{Plan: deck.Order})
+	chart, stage := &deck.Charts[source], deck.Order.Stages[source]
+	chart.rendered = true
+	chart.existed = previous != nil
+
+	taken := rendering{records: deck.recordsFor(stage.Name), rivals: deck.rivalsOf(source)}
+	stays := map[object.Key]bool{}
+	for _, n := range stage.Nodes {
+		if n.Phase == plan.Main {
+			taken.manifest = append(taken.manifest, n.Key)
+			stays[n.Key] = true
+		}
+	}
+	// What has left the release is recorded too, so that it is pruned even if plain Helm installed it.
+	var left []inventory.Entry
+	for _, o := range previous {
+		key := placedKey(o, chart.Namespace, deck.Order)
+		if stays[key] {
+			e.previous[plan.ID{Key: key, Phase: plan.Main, Owner: stage.Name}] = o
+		} else if !e.Ledger.Has(key) {
+			entry := inventory.EntryFor(key, stage.Name)
+			entry.Release = chart.ID()
+			left = append(left, entry)
+		}
+	}
+	taken.records.Entries = append(left, taken.records.Entries...)
+	return taken, nil
+}
+
+// placedKey returns the key that an object of a stored release has in the cluster.
+func placedKey(o *object.Object, namespace string, order *plan.Plan) object.Key {
+	key := object.KeyOf(o)
+	if namespaced, known := order.Scopes[key.GroupKind]; known && !namespaced || object.ClusterScoped(key.GroupKind) {
+		key.Namespace = ""
+	} else if key.Namespace == "" {
+		key.Namespace = namespace
+	}
+	return key
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/getdeck/deck/installer/internal/readiness"
+)
+
+const (
+	// addressTimeout bounds one try of an address.
+	addressTimeout = 5 * time.Second
+	// hangUpTime is how long a proxy in front of a closed port gets to hang up.
+	hangUpTime = 150 * time.Millisecond
+)
+
+var errNotServed = errors.New("the cluster doesn't serve it")
+
+// probe tries a probe once, and returns nil for yes.
+func (in *inbox) probe(probe readiness.Probe) error {
+	var served bool
+	var err error
+	switch p := probe.(type) {
+	case readiness.WebhookListens:
+		return in.client.Reach(in.ctx, p.Service, p.Port)
+	case readiness.AddressAnswers:
+		return probeAddress(in.ctx, p, in.hostPorts)
+	case readiness.KindServed:
+		err = in.client.RefreshVersion(in.ctx, p.Kind.GroupVersion())
+		_, served = in.client.Kinds().Exact(p.Kind)
+	case readiness.TypeServed:
+		err = in.client.Refresh(in.ctx)
+		_, served = in.client.Kinds().Find(p.Type)
+	}
+	if !served {
+		return errors.Join(errNotServed, err)
+	}
+	return nil
+}
+
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// probeAddress tries an http or tcp entry of waitFor. Its error completes a sentence that begins with the entry.
+func probeAddress(ctx context.Context, p readiness.AddressAnswers, ports readiness.HostPorts) error {
+	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
+	defer cancel()
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		return (&net.Dialer{}).DialContext(ctx, network, ports.Actual(address))
+	}
+	if p.TCP != "" {
+		return probeTCP(ctx, dial, p.TCP)
+	}
+	return probeHTTP(ctx, dial, p.HTTP, p.Status)
+}
+
+func probeTCP(ctx context.Context, dial dialFunc, address string) error {
+	conn, err := dial(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("can't be reached: %w", err)
+	}
+	defer conn.Close()
+	// Docker and k3d's load balancer accept on a published port whether or not anything is behind it.
+	_ = conn.SetReadDeadline(time.Now().Add(hangUpTime))
+	if n, err := conn.Read(make([]byte, 1)); n == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return errors.New("accepts connections but closes them at once")
+	}
+	return nil
+}
+
+// probeHTTP takes any success if status is 0.
+func probeHTTP(ctx context.Context, dial dialFunc, url string, status int) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return errors.New("isn't a valid URL")
+	}
+	// As in a Kubernetes probe, the certificate isn't checked: a new cluster's is self-signed, and nothing is read.
+	client := &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	if status/100 == 3 {
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("can't be reached: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode == status || status == 0 && response.StatusCode/100 == 2 {
+		return nil
+	}
+	return fmt.Errorf("last answered %s", response.Status)
+}

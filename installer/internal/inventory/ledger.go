@@ -1,0 +1,178 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// Deck identifies one installation of a deck, and the Deckfile of this run.
+type Deck struct{ Name, Instance, Namespace, Origin string }
+
+// Ledger is a deck's inventory during a run. It is safe for concurrent use.
+type Ledger struct {
+	Deck Deck
+	// Installed says that the deck has been installed before.
+	Installed bool
+
+	client *kube.Client
+	store  Store
+	// otherObjects and otherReleases hold what other decks have. They don't change.
+	otherObjects  map[object.Key]OtherDeck
+	otherReleases map[string]OtherDeck
+
+	mutex sync.Mutex
+	// In entries and releases, Origin is always set.
+	entries  map[object.Key]*Entry
+	order    []object.Key
+	releases []Release
+	dirty    bool
+	// madeHome says that this run made the deck's namespace, which it had to before it could record that.
+	madeHome bool
+	// saving keeps an older state from overwriting a newer one.
+	saving sync.Mutex
+}
+
+// OtherDeck is another deck that has the same object or release.
+type OtherDeck struct {
+	// Name completes "deck ", with its namespace.
+	Name string
+	// found says that it was there before that deck, too.
+	found bool
+}
+
+// Open reads the inventories of the deck and of all others. A user who may not list them all gets those of the namespaces.
+func Open(ctx context.Context, client *kube.Client, deck Deck, namespaces []string, warn func(string)) (*Ledger, error) {
+	store, err := NewStore(client.Patient)
+	if err != nil {
+		return nil, err
+	}
+	inventories, err := store.List(ctx, namespaces)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{
+		Deck: deck, client: client, store: store,
+		otherObjects: map[object.Key]OtherDeck{}, otherReleases: map[string]OtherDeck{}, entries: map[object.Key]*Entry{},
+	}
+	for _, stored := range inventories {
+		sameDeck := strings.EqualFold(stored.Deck, deck.Name) && stored.Instance == deck.Instance
+		if sameDeck && stored.Namespace == deck.Namespace {
+			l.loadOwn(stored)
+			continue
+		}
+		l.loadOther(stored)
+		// A Deckfile whose namespace is a variable may well be installed twice, so that one is left to itself.
+		if sameDeck && stored.Origin == deck.Origin {
+			warn(fmt.Sprintf("this deck is also installed in namespace %s, which is left as it is.", stored.Namespace))
+		}
+	}
+	return l, nil
+}
+
+func (l *Ledger) loadOwn(stored *Inventory) {
+	l.Installed = true
+	l.dirty = stored.Origin != l.Deck.Origin
+	for _, entry := range stored.Entries {
+		entry.Origin = cmp.Or(entry.Origin, stored.Origin)
+		l.put(entry)
+	}
+	for _, release := range stored.Releases {
+		release.Origin = cmp.Or(release.Origin, stored.Origin)
+		l.releases = append(l.releases, release)
+	}
+}
+
+func (l *Ledger) loadOther(stored *Inventory) {
+	name := stored.Deck + " in namespace " + stored.Namespace
+	for _, entry := range stored.Entries {
+		key := l.client.Resolve(entry.Key())
+		if other, known := l.otherObjects[key]; !known || other.found {
+			l.otherObjects[key] = OtherDeck{name, entry.Found}
+		}
+	}
+	for _, r := range stored.Releases {
+		l.otherReleases[r.ID()] = OtherDeck{name, r.Found}
+	}
+}
+
+// put must be called with the mutex held.
+func (l *Ledger) put(entry Entry) {
+	key := l.client.Resolve(entry.Key())
+	entry.Namespace = key.Namespace
+	if l.entries[key] == nil {
+		l.order = append(l.order, key)
+	}
+	l.entries[key] = &entry
+}
+
+// find must be called with the mutex held. A kind's scope may have become known since its entry was made.
+func (l *Ledger) find(key object.Key) *Entry {
+	if entry := l.entries[key]; entry != nil {
+		return entry
+	}
+	return l.entries[l.client.Resolve(key)]
+}
+
+// Get returns an object's entry, which is zero if it has none.
+func (l *Ledger) Get(key object.Key) Entry {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return *cmp.Or(l.find(key), &Entry{})
+}
+
+// Has reports whether an object has an entry.
+func (l *Ledger) Has(key object.Key) bool { return l.Get(key).Name != "" }
+
+// All returns the entries in the order in which they were first recorded, and the releases.
+func (l *Ledger) All() Records {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	all := Records{Releases: slices.Clone(l.releases), Entries: make([]Entry, 0, len(l.entries))}
+	for _, key := range l.order {
+		if entry := l.entries[key]; entry != nil {
+			all.Entries = append(all.Entries, *entry)
+		}
+	}
+	return all
+}
+
+// SharesObject returns another deck that has an object too, if there is one.
+func (l *Ledger) SharesObject(key object.Key) (OtherDeck, bool) {
+	other, shared := l.otherObjects[key]
+	return other, shared
+}
+
+// SharesRelease returns another deck that has a release too, if there is one.
+func (l *Ledger) SharesRelease(r Release) (OtherDeck, bool) {
+	other, shared := l.otherReleases[r.ID()]
+	return other, shared
+}
+
+// OtherOrigin returns a Deckfile other than this run's that installed some of these entries, or "".
+func (l *Ledger) OtherOrigin(entries []Entry) string {
+	for _, entry := range entries {
+		if entry.Origin != l.Deck.Origin && !entry.Found {
+			return entry.Origin
+		}
+	}
+	return ""
+}
+
+// ForeignRelease returns the release that an object belongs to, unless that is or was one of the deck's.
+// An object may move between those, as it does when one is renamed.
+func (l *Ledger) ForeignRelease(live *kube.Meta) string {
+	owner := Release{Namespace: live.Annotations[object.ReleaseNamespaceAnnotation], Name: live.Annotations[object.ReleaseNameAnnotation]}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if owner == (Release{}) || slices.ContainsFunc(l.releases, owner.Is) {
+		return ""
+	}
+	return owner.ID()
+}

@@ -1,0 +1,124 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// Query picks objects of one resource. Its empty fields pick all.
+type Query struct {
+	Kind                    schema.GroupKind
+	Namespace, Name, Labels string
+	Fields                  string
+}
+
+// Only returns the query that picks one object.
+func Only(key object.Key) Query {
+	return Query{Kind: key.GroupKind, Namespace: key.Namespace, Name: key.Name}
+}
+
+// Siblings returns the query that picks every object of one's kind and namespace.
+func Siblings(key object.Key) Query { return Query{Kind: key.GroupKind, Namespace: key.Namespace} }
+
+func (q Query) options() metav1.ListOptions {
+	options := metav1.ListOptions{LabelSelector: q.Labels, FieldSelector: q.Fields}
+	if q.Name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", q.Name).String()
+	}
+	return options
+}
+
+// Get reads an object.
+func (c *Client) Get(ctx context.Context, key object.Key) (*object.Object, error) {
+	r, err := c.Kinds().Require(key.GroupKind)
+	if err != nil {
+		return nil, err
+	}
+	return c.patient.objectsOf(r, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+}
+
+// listable is Require for a list. An aggregated API without one would answer 404, which looks like an empty list.
+func (c *Client) listable(kind schema.GroupKind) (Resource, error) {
+	r, err := c.Kinds().Require(kind)
+	if err == nil && !r.Can("list") {
+		err = apierrors.NewMethodNotSupported(r.address().GroupResource(), "list")
+	}
+	return r, err
+}
+
+func cannotRead(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)
+}
+
+// List reads the objects that a query picks.
+func (c *Client) List(ctx context.Context, q Query) ([]*object.Object, error) {
+	list, err := c.list(ctx, c.patient, q)
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]*object.Object, len(list.Items))
+	for i := range list.Items {
+		objects[i] = &list.Items[i]
+	}
+	return objects, nil
+}
+
+func (c *Client) list(ctx context.Context, via clients, q Query) (*unstructured.UnstructuredList, error) {
+	r, err := c.listable(q.Kind)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return via.objectsOf(r, q.Namespace).List(ctx, q.options())
+}
+
+// ListMeta is List for metadata alone.
+func (c *Client) ListMeta(ctx context.Context, q Query) ([]Meta, error) {
+	r, err := c.listable(q.Kind)
+	if err != nil {
+		return nil, err
+	}
+	list, err := c.patient.metadataOf(r, q.Namespace).List(ctx, q.options())
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// Logs returns the last lines of a container's log, or of its previous run.
+func (c *Client) Logs(ctx context.Context, pod object.Key, container string, previous bool, lines int) (string, error) {
+	options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(lines)), LimitBytes: new(int64(256 << 10))}
+	data, err := c.direct.core.Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
+	if err != nil {
+		return "", err
+	}
+	return string(data), nil
+}
+
+var unreachable = regexp.MustCompile(`connection refused|no endpoints available|no route to host|502 Bad Gateway`)
+
+// Reach reports whether the API server can connect to a webhook's Service. A pod without a readiness probe is
+// ready before it listens. Any answer will do, and so will not being allowed to ask.
+func (c *Client) Reach(ctx context.Context, service object.Key, port int32) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	name := fmt.Sprintf("https:%s:%d", service.Name, port)
+	request := c.direct.core.RESTClient().Get().Namespace(service.Namespace).Resource("services").Name(name).SubResource("proxy")
+	err := request.MaxRetries(0).Do(ctx).Error()
+	if err != nil && unreachable.MatchString(err.Error()) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+// Package schedule decides what happens next in an install. State.Step takes the time and what has happened, and
+// returns what to do. It is pure: it has no goroutine, no clock and no connection, and the same steps always give the
+// same decisions.
+//
+// Each object of the plan is an Item, which goes one way:
+//
+//	Dormant -> Parked <-> Busy -> Applied -> ready
+//
+// It is dormant until its source starts, parked while a need is unmet or the server refuses it, and busy from when it
+// may be written until the server has answered. item.go moves items, source.go moves sources, refusal.go decides on
+// another try, judge.go follows readiness, and clock.go keeps the timeouts.
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/installer/internal/readiness"
+)
+
+// settleTime bounds the last look at objects whose readiness the run doesn't require.
+const settleTime = time.Second
+
+// State is the scheduler's state for one install.
+type State struct {
+	Progress
+	// Failure is the first thing that went wrong. Nothing is written after it.
+	Failure *Failure
+
+	// now and out are the input and the output of the step in progress.
+	now time.Time
+	out Decisions
+
+	// queue holds the busy items that wait for a worker, unwatchedJobs those that wait for their watch to begin,
+	// and writing those that are with a worker.
+	queue, unwatchedJobs []*Item
+	writing              map[plan.ID]*Item
+	// followed holds the applied items whose readiness follows a watch, and followedByKey the same by their live keys.
+	followed      []*Item
+	followedByKey map[object.Key][]*Item
+	refusals      []*Refusal
+	probes        map[readiness.Probe]*probe
+
+	// retrySooner says that something changed in this step which may let a refused write or a failed probe succeed.
+	retrySooner bool
+	// changes counts the writes that changed something.
+	changes int
+	// lastTick is when the clocks were last brought up to date, and doneAt when the last source was done.
+	lastTick, doneAt time.Time
+}
+
+// Failure is what ended a run. At most one of Item, Wait and Err is set. With none, the source ran out of time.
+type Failure struct {
+	Source *Source
+	// Item was refused for good, or has failed.
+	Item *Item
+	// Wait can never hold.
+	Wait *UnmetWait
+	// Err is Helm's.
+	Err error
+}
+
+// New returns the state before anything has happened. Its first Step starts the sources that wait for nothing.
+func New(order *plan.Plan, options Options) *State {
+	return &State{
+		Progress: newProgress(order, options),
+		writing:  map[plan.ID]*Item{}, followedByKey: map[object.Key][]*Item{}, probes: map[readiness.Probe]*probe{},
+	}
+}
+
+// Step takes in some events, moves everything as far as it can go, and returns what to do next.
+// It must be called again when there is another event, and at Decisions.WakeAt.
+func (s *State) Step(now time.Time, events ...Event) Decisions {
+	s.now = now
+	s.out = Decisions{}
+	s.retrySooner = false
+	for _, event := range events {
+		s.take(event)
+	}
+	s.judgeWebhooks()
+	s.advanceAll()
+	if slices.Contains(events, Event(Tick{})) {
+		s.keepTime()
+	}
+	s.retryRefused()
+	s.dispatch()
+	s.ask()
+	s.out.Done = s.Failure != nil || s.finished()
+	return s.out
+}
+
+func (s *State) take(event Event) {
+	switch e := event.(type) {
+	case Discovered:
+		s.Facts.Kinds = e.Kinds
+	case Observed:
+		s.Facts.Observe(e.Update)
+		s.judgeAfter(e.Update)
+		s.retrySooner = true
+	case Answered:
+		s.answered(e)
+	case Written:
+		s.written(e)
+	case Refused:
+		s.refused(e)
+	case Replanned:
+		s.replan(e.Plan)
+	case HelmOffered:
+		s.helmOffered(e)
+	case HelmReturned:
+		s.helmReturned(e)
+	}
+}
+
+// advanceAll repeats until nothing moves, since each move may free something else.
+func (s *State) advanceAll() {
+	for moved := true; moved && s.Failure == nil; {
+		moved = s.checkConditions()
+		for _, source := range s.Sources {
+			sourceMoved := s.advanceSource(source)
+			moved = moved || sourceMoved
+		}
+	}
+}
+
+// dispatch hands queued items to the workers that are free.
+func (s *State) dispatch() {
+	s.queueWatchedJobs()
+	for len(s.queue) > 0 && len(s.writing) < kube.Workers && s.Failure == nil {
+		it := s.queue[0]
+		s.queue = s.queue[1:]
+		s.writing[it.ID] = it
+		s.out.Writes = append(s.out.Writes, it.Node)
+	}
+}
+
+// replan carries every item's progress over to another plan of the same deck.
+func (s *State) replan(order *plan.Plan) {
+	s.setPlan(order)
+	var waiting []*Item
+	for _, n := range order.Nodes {
+		if it := s.Item(n); it.State == Parked && it.Refusal == nil {
+			it.need = 0
+			waiting = append(waiting, it)
+		}
+	}
+	for _, it := range waiting {
+		s.advance(it)
+	}
+}
+
+// finished reports whether every source is done, and the run has had its look at what is still starting.
+func (s *State) finished() bool {
+	if slices.ContainsFunc(s.Sources, func(source *Source) bool { return source.Skipped == "" && !source.Over }) {
+		return false
+	}
+	if s.doneAt.IsZero() {
+		s.doneAt = s.now
+	}
+	return s.settled() || s.reached(s.doneAt.Add(settleTime))
+}
+
+func (s *State) settled() bool {
+	for question := range s.probes {
+		if !s.Facts.Answered(question) {
+			return false
+		}
+	}
+	return s.hasSeenAll()
+}
+
+// reached reports whether a moment has come, and otherwise asks to be woken for it.
+func (s *State) reached(moment time.Time) bool {
+	if !s.now.Before(moment) {
+		return true
+	}
+	if s.out.WakeAt.IsZero() || moment.Before(s.out.WakeAt) {
+		s.out.WakeAt = moment
+	}
+	return false
+}
+
+func (s *State) fail(failure Failure) {
+	if s.Failure == nil {
+		s.Failure = &failure
+	}
+}

@@ -1,0 +1,136 @@
+package schedule
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/installer/internal/readiness"
+)
+
+// ErrAbsent stands in for the refusal of an object that isn't in the cluster, although the server would take it.
+var ErrAbsent = errors.New("it isn't in the cluster")
+
+// Presence is what a lookup has found of an object.
+type Presence int
+
+// The outcomes of a lookup.
+const (
+	Absent Presence = iota
+	Present
+	// Expired is a Job that has run, and that its TTL has taken since.
+	Expired
+)
+
+// Survey works out the Progress of a deck from what is in the cluster now. It decides on no write.
+type Survey struct {
+	Progress
+	presence map[plan.ID]Presence
+	// asked holds the probes that have been decided on. Each is tried once.
+	asked map[readiness.Probe]bool
+}
+
+// NewSurvey returns a survey of what a lookup of the plan's nodes has found.
+func NewSurvey(order *plan.Plan, options Options, presence map[plan.ID]Presence) *Survey {
+	options.Wait = true
+	return &Survey{Progress: newProgress(order, options), presence: presence, asked: map[readiness.Probe]bool{}}
+}
+
+// Step takes in what watches and probes have found, and judges the deck anew. It decides only on more watches and
+// probes, and is Done when all of those have answered.
+func (s *Survey) Step(events ...Event) (decisions Decisions) {
+	for _, event := range events {
+		switch e := event.(type) {
+		case Discovered:
+			s.Facts.Kinds = e.Kinds
+		case Observed:
+			s.Facts.Observe(e.Update)
+		case Answered:
+			s.Facts.Answer(e.Probe, e.Err)
+		}
+	}
+	s.judgeAll()
+
+	watches, probes := s.Facts.Questions()
+	decisions.Watches = watches
+	for _, probe := range probes {
+		if !s.asked[probe] {
+			s.asked[probe] = true
+			decisions.Probes = append(decisions.Probes, probe)
+		}
+	}
+	decisions.Done = s.hasSeenAll()
+	for probe := range s.asked {
+		decisions.Done = decisions.Done && s.Facts.Answered(probe)
+	}
+	return decisions
+}
+
+func (s *Survey) judgeAll() {
+	s.items = nil
+	s.webhooks = nil
+	s.setPlan(s.Plan)
+	for _, n := range s.Plan.Nodes {
+		s.judgeIfPresent(s.Item(n))
+	}
+	for _, n := range s.Plan.Nodes {
+		if it := s.Item(n); it.State != Applied {
+			s.parkAbsent(it)
+		}
+	}
+	for _, source := range s.Sources {
+		if source.Skipped != "" {
+			continue
+		}
+		unmet := s.checkWaitFor(source, func(*Item) bool { return false })
+		held := len(unmet) == 0
+		complete := held && source.AllApplied()
+		ready := complete && source.unready == 0
+		source.Milestones = Milestones{Started: true, Submitted: true, Held: held, Complete: complete, Ready: ready, Ended: ready, Over: ready}
+	}
+}
+
+func (s *Survey) judgeIfPresent(it *Item) {
+	presence := s.presence[it.ID]
+	switch {
+	case presence == Present && it.canBeUnready() && it.Skipped == "":
+		it.setVerdict(s.Facts.Judge(it.written()))
+		if object.IsWebhookConfiguration(it.GroupKind) {
+			s.webhooks = append(s.webhooks, it)
+		}
+	case presence != Absent, it.Skipped != "", it.Phase == plan.Ensure:
+		it.setVerdict(readiness.Ready)
+	default:
+		return
+	}
+	it.setState(Applied)
+}
+
+// parkAbsent parks an item on its first unmet need, or else on ErrAbsent.
+func (s *Survey) parkAbsent(it *Item) {
+	it.setState(Parked)
+	allMet := s.passMetNeeds(it)
+	if allMet && it.Phase == plan.Render {
+		it.setVerdict(readiness.Ready)
+		it.setState(Applied)
+	} else if allMet {
+		s.Refuse(it, nil)
+	}
+}
+
+// Unexplained returns the items that are absent although their needs are met. A dry run may say why.
+func (s *Survey) Unexplained() (items []*Item) {
+	for _, n := range s.Plan.Nodes {
+		if it := s.Item(n); it.Refusal != nil {
+			items = append(items, it)
+		}
+	}
+	return items
+}
+
+// Refuse notes what the dry run of an unexplained item met, which may be nil. It holds until the next Step.
+func (s *Survey) Refuse(it *Item, err error) {
+	err = cmp.Or(err, ErrAbsent)
+	it.Refusal = &Refusal{Reason: s.reasonFor(it, err), Err: err}
+}

@@ -1,0 +1,62 @@
+package schedule
+
+import (
+	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/installer/internal/readiness"
+)
+
+// UnmetWait is an entry of waitFor that doesn't hold.
+type UnmetWait struct {
+	Entry deckfile.WaitFor
+	readiness.Shortfall
+	// Behind is the deck's own item that has to be written first, if there is one.
+	Behind *Item
+
+	index int
+}
+
+// awaitWaitFor marks a source as held if its waitFor holds, and fails the run if it never can.
+func (s *State) awaitWaitFor(source *Source) {
+	// An object of a later source that hasn't started can't be what is meant, since that may be waiting for this one.
+	isDue := func(it *Item) bool {
+		return it.State != Applied && (it.Sources[0].Started || it.Sources[0].Index < source.Index)
+	}
+	unmet := s.checkWaitFor(source, isDue)
+	source.Held = len(unmet) == 0
+	for _, wait := range unmet {
+		if wait.Hopeless != "" {
+			s.fail(Failure{Source: source, Wait: wait})
+		}
+	}
+}
+
+// checkWaitFor returns the entries that don't hold, and notes the first. isDue says which items are yet to be written.
+func (p *Progress) checkWaitFor(source *Source, isDue func(*Item) bool) (unmet []*UnmetWait) {
+	source.Unmet = nil
+	source.SkippedWaits = nil
+	// Every entry is looked at, so that all watches and probes run side by side.
+	for i, entry := range source.WaitFor {
+		wait := readiness.Wait{WaitFor: entry, Source: source.Name}
+		var firstDue *Item
+		for _, n := range source.Targets[i] {
+			it := p.Item(n)
+			target := readiness.Target{Written: it.written(), Verdict: it.Verdict, Due: isDue(it), Skipped: it.Skipped != ""}
+			wait.Targets = append(wait.Targets, target)
+			if target.Due && firstDue == nil {
+				firstDue = it
+			}
+		}
+		switch short := p.Facts.CheckWait(wait); {
+		case short.Skipped:
+			source.SkippedWaits = append(source.SkippedWaits, "waitFor "+entry.String())
+		case short.Due:
+			unmet = append(unmet, &UnmetWait{Entry: entry, Shortfall: short, Behind: firstDue, index: i})
+		case short.Reason != "":
+			unmet = append(unmet, &UnmetWait{Entry: entry, Shortfall: short, index: i})
+		}
+	}
+	if len(unmet) > 0 {
+		source.Unmet = unmet[0]
+	}
+	return unmet
+}
