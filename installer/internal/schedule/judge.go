@@ -44,8 +44,9 @@ func (s *State) judge(it *Item) {
 	if runsOnce && it.Verdict.Ready && !it.Verdict.Unseen {
 		return // what has completed may be cleaned up
 	}
+	failedBefore := it.Verdict.Failed
 	it.setVerdict(s.Facts.Judge(it.written()))
-	if !it.Verdict.Failed {
+	if !it.Verdict.Failed || failedBefore {
 		return
 	}
 	s.out.Failed = append(s.out.Failed, it.Key)

@@ -1,0 +1,319 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
+)
+
+// Each line of a script is "what happens => what the scheduler decides". deckOf says how a deck is written, and
+// play.do what can happen. Namespaces are made, watches report and Helm goes on by themselves.
+var scripts = []struct{ name, deck, script string }{
+	{"a source follows the one above once that is written", "a b | c", `
+		start => write a, write b
+		accept a =>
+		accept b => write c
+		accept c => done`},
+	{"an empty dependsOn starts at once", "a | b <", `
+		start => write a, write b`},
+	{"list order doesn't wait for readiness", "job | a", `
+		start => write job
+		accept job => write a
+		accept a => done`},
+	{"dependsOn does", "job | a <s0", `
+		start => write job
+		accept job =>
+		ready job => write a`},
+	{"a Job that its TTL takes has still completed", "job b | a <s0", `
+		start => write b, write job
+		accept job =>
+		ready job =>
+		delete job =>
+		accept b => write a`},
+	{"a failed Job ends the run only if it must be ready", "job | a <s0", `
+		start => write job
+		accept job =>
+		fail job => run job again, s0 fails by job`},
+	{"and otherwise is only run again next time", "job a", `
+		start => write a, write job
+		accept job =>
+		fail job => run job again
+		accept a => done`},
+	{"a parked object blocks nothing", "app | account a", `
+		start => write account, write a
+		accept account =>
+		accept a => write app`},
+	{"a custom object waits until its kind is served", "widget crd", `
+		start => write crd
+		accept crd =>
+		ready crd => write widget`},
+	{"and until its webhook is registered", "widget crd hook", `
+		start => write crd, write hook
+		accept crd =>
+		ready crd =>
+		accept hook => write widget`},
+	{"sleep delays what follows, and the end", "a +2s | b +1s", `
+		start => write a
+		accept a =>
+		wait 1.9s =>
+		wait 0.1s => write b
+		accept b =>
+		wait 1s => done`},
+	{"waitFor holds the next source back", "job ?job/job | a", `
+		start => write job
+		accept job =>
+		ready job => write a`},
+	{"a waitFor on a Job that has failed can't hold", "job ?job/job", `
+		start => write job
+		accept job =>
+		fail job => run job again, s0 fails by waitFor job/job`},
+	{"of those with one refusal, one tries again and frees the rest", "a b c", `
+		start => write a, write b, write c
+		refuse a missing =>
+		refuse b missing =>
+		refuse c missing =>
+		wait 50ms => write a
+		refuse a missing =>
+		wait 50ms =>
+		wait 50ms => write b
+		accept b => write c, write a`},
+	{"a change brings the next try forward", "a b", `
+		start => write a, write b
+		refuse a webhook =>
+		wait 50ms => write a
+		refuse a webhook =>
+		wait 100ms => write a
+		refuse a webhook =>
+		wait 100ms =>
+		accept b => write a`},
+	{"what can't pass fails at once, and nothing more is written", "a b | c", `
+		start => write a, write b
+		refuse a invalid => s0 fails by a`},
+	{"a denial is final once nothing else can change", "a b", `
+		start => write a, write b
+		refuse a denied =>
+		wait 50ms => write a
+		refuse a denied =>
+		wait 100ms => write a
+		refuse a denied =>
+		wait 200ms => write a
+		refuse a denied =>
+		wait 400ms => write a
+		refuse a denied =>
+		accept b =>
+		wait 100ms => write a
+		refuse a denied =>
+		wait 1s => write a
+		refuse a denied =>
+		wait 1s => write a
+		refuse a denied =>
+		wait 1s => write a
+		refuse a denied =>
+		wait 1s => s0 fails by a`},
+	{"a source runs out of time", "a @3s", `
+		start => write a
+		wait 2.9s =>
+		wait 0.1s => s0 is out of time`},
+	{"its clock stops while it waits on another that has time", "widget @1s | crd @5s", `
+		start => write crd
+		wait 4.9s =>
+		wait 0.1s => s1 is out of time`},
+	{"but not while it waits on the cluster alone", "widget @1s | a @5s", `
+		start => write a
+		wait 1s => s0 is out of time`},
+	{"Helm's steps come in turn, after its CRDs", "crds:crd pre:setup main:widget main:a post:job", `
+		start => write crd
+		accept crd =>
+		ready crd => start Helm, write setup
+		accept setup =>
+		ready setup => write widget, write a
+		accept widget =>
+		accept a => write job
+		accept job =>
+		ready job => done`},
+	{"a chart counts as parked while its hook runs", "pre:setup main:a | b", `
+		start => start Helm, write setup
+		accept setup => write b
+		fail setup => run setup again, s0 fails by setup`},
+}
+
+func TestScripts(t *testing.T) {
+	for _, test := range scripts {
+		t.Run(test.name, func(t *testing.T) {
+			p := newPlay(t, test.deck)
+			for line := range strings.Lines(strings.TrimSpace(test.script)) {
+				happening, want, _ := strings.Cut(line, "=>")
+				p.said = nil
+				p.do(strings.Fields(happening))
+				if got := strings.Join(p.said, ", "); got != strings.TrimSpace(want) {
+					t.Fatalf("%s\ngot %q", strings.TrimSpace(line), got)
+				}
+			}
+		})
+	}
+}
+
+// play runs a script.
+type play struct {
+	*world
+	state *State
+	now   time.Time
+	helm  map[*Source][]Event
+	said  []string
+	done  bool
+}
+
+func newPlay(t *testing.T, deck string) *play {
+	order, err := plan.New(deckOf(deck))
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := newWorld()
+	return &play{world: w, state: New(order, Options{Timeout: time.Minute, Kinds: w.kinds}), now: time.Unix(1, 0), helm: map[*Source][]Event{}}
+}
+
+func nodeNamed(order *plan.Plan, name string) *plan.Node {
+	return order.Nodes[slices.IndexFunc(order.Nodes, func(n *plan.Node) bool { return n.Name == name })]
+}
+
+func (p *play) do(words []string) {
+	if words[0] == "start" {
+		p.step()
+		return
+	}
+	if words[0] == "wait" {
+		duration, _ := time.ParseDuration(words[1])
+		for range duration / (50 * time.Millisecond) {
+			p.now = p.now.Add(50 * time.Millisecond)
+			p.step(Tick{})
+		}
+		return
+	}
+	var events []Event
+	switch n := nodeNamed(p.state.Plan, words[1]); words[0] {
+	case "accept":
+		events = append(events, p.accept(n))
+	case "refuse":
+		events = append(events, Refused{n.ID, refusals[words[2]]})
+	case "ready":
+		p.makeReady(n.Key)
+	case "fail":
+		p.store(n.Object, conditions("Failed"))
+	case "delete":
+		p.delete(n.Key)
+	}
+	p.step(events...)
+}
+
+func (p *play) accept(n *plan.Node) Event {
+	return Written{ID: n.ID, ResourceVersion: p.store(n.Object, nil), Changed: true}
+}
+
+// step steps until nothing more happens by itself.
+func (p *play) step(events ...Event) {
+	for first := true; !p.done && (first || len(events) > 0); first = false {
+		decisions := p.state.Step(p.now, append([]Event{Discovered{p.kinds}}, events...)...)
+		p.describe(decisions)
+		events = p.respond(decisions)
+	}
+}
+
+func (p *play) respond(decisions Decisions) (events []Event) {
+	for _, n := range decisions.Writes {
+		if n.Phase == plan.Ensure {
+			events = append(events, Written{ID: n.ID})
+		}
+	}
+	for _, probe := range decisions.Probes {
+		events = append(events, Answered{probe, errors.New("not yet")})
+	}
+	for _, query := range decisions.Watches {
+		p.list(p.watch(query))
+	}
+	for _, watch := range p.watches {
+		for len(watch.pending) > 0 {
+			events = append(events, watch.deliver())
+		}
+	}
+	for _, source := range decisions.StartHelm {
+		p.helm[source] = helmSteps(source)
+	}
+	for _, source := range slices.Concat(decisions.StartHelm, decisions.ResumeHelm) {
+		events = append(events, p.helm[source][0])
+		p.helm[source] = p.helm[source][1:]
+	}
+	return events
+}
+
+func (p *play) describe(decisions Decisions) {
+	say := func(format string, args ...any) { p.said = append(p.said, fmt.Sprintf(format, args...)) }
+	for range decisions.StartHelm {
+		say("start Helm")
+	}
+	for _, n := range decisions.Writes {
+		if n.Phase != plan.Ensure {
+			say("write %s", n.Name)
+		}
+	}
+	for _, key := range decisions.Failed {
+		say("run %s again", key.Name)
+	}
+	p.done = decisions.Done
+	switch f := p.state.Failure; {
+	case !p.done:
+	case f == nil:
+		say("done")
+	case f.Item != nil:
+		say("%s fails by %s", f.Source.Name, f.Item.Name)
+	case f.Wait != nil:
+		say("%s fails by waitFor %s", f.Source.Name, f.Wait.Entry)
+	default:
+		say("%s is out of time", f.Source.Name)
+	}
+}
+
+func TestAJobIsWrittenOnlyOnceItIsWatched(t *testing.T) {
+	p := newPlay(t, "job")
+	namespace := p.state.Step(p.now).Writes[0]
+	decisions := p.state.Step(p.now, Written{ID: namespace.ID})
+	if len(decisions.Writes) > 0 || len(decisions.Watches) != 1 || decisions.Watches[0].Kind != object.Job {
+		t.Fatalf("got %+v", decisions)
+	}
+	if writes := p.state.Step(p.now, p.respond(decisions)...).Writes; len(writes) != 1 || writes[0].Name != "job" {
+		t.Errorf("got %v", writes)
+	}
+}
+
+func TestASurveyJudgesWhatIsThereAndWritesNothing(t *testing.T) {
+	p := newPlay(t, "a b | job <s0 | widget | c ?configmap/c")
+	order, presence := p.state.Plan, map[plan.ID]Presence{}
+	for _, name := range []string{"a", "job", "c"} {
+		n := nodeNamed(order, name)
+		p.store(n.Object, nil)
+		presence[n.ID] = Present
+	}
+	survey := NewSurvey(order, Options{Kinds: p.kinds}, presence)
+	for decisions := survey.Step(); !decisions.Done; decisions = survey.Step(p.respond(decisions)...) {
+		if len(decisions.Writes) > 0 {
+			t.Fatalf("got %v", decisions.Writes)
+		}
+	}
+	var got []string
+	for _, source := range survey.Sources {
+		got = append(got, fmt.Sprint(source.Name, " ", source.Complete, source.Ready))
+	}
+	for _, it := range survey.Unexplained() {
+		got = append(got, it.Name+": "+it.Refusal.Err.Error())
+	}
+	got = append(got, survey.Item(nodeNamed(order, "widget")).Need().What)
+	want := "s0 false false, s1 true false, s2 false false, s3 true true, b: it isn't in the cluster, kind Widget (x.test/v1) to be served"
+	if strings.Join(got, ", ") != want {
+		t.Errorf("got %q", got)
+	}
+}
