@@ -1,144 +1,110 @@
 package sources
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/sources/internal/archive"
+	"github.com/getdeck/deck/sources/internal/bundle"
 	"github.com/getdeck/deck/sources/internal/fetch"
+	"github.com/getdeck/deck/sources/internal/location"
 )
 
-// The names that deck bundle and deck report write unless told another.
+// The names that deck bundle and deck report write unless told another: deck-bundle.tgz and deck-report.tgz.
 const (
-	DefaultBundleName = "deck-bundle.tgz"
-	DefaultReportName = "deck-report.tgz"
+	DefaultBundleName = location.BundleName
+	DefaultReportName = location.ReportName
 )
 
-const (
-	bundleFormat = 1
-	indexName    = "bundle.json"
-)
-
-// bundle is the index of a bundle's archive, with the archive's files.
-type bundle struct {
-	FormatVersion int               `json:"formatVersion"`
-	Deckfile      bundledFile       `json:"deckfile"`
-	Deck          string            `json:"deck"`
-	Report        bool              `json:"report,omitempty"`
-	Vars          map[string]string `json:"vars,omitempty"`
-	ClusterFiles  []bundledFile     `json:"clusterFiles,omitempty"`
-	Sources       []bundledSource   `json:"sources"`
-
-	files map[string][]byte
+// BundleOptions says what goes into a bundle.
+type BundleOptions struct {
+	File     *deckfile.Deckfile
+	Deck     *deckfile.Deck
+	Instance string
+	// ClusterFiles are the files that the cluster block names.
+	ClusterFiles []string
+	// Report, if set, makes the bundle a report: secrets are replaced, and a source that can't be fetched is noted
+	// rather than fatal. It gets the list of what was replaced, and returns the files to add, which are redacted too.
+	Report func(replaced []string) map[string]string
+	// Rendered holds objects, such as a chart's, whose secrets a report must also hide.
+	Rendered []*unstructured.Unstructured
 }
 
-type bundledSource struct {
-	Name string `json:"name"`
-	// Request is a digest of the fields that decide what is fetched.
-	Request string `json:"request"`
-	// Error says why the source couldn't be fetched when the bundle was made.
-	Error     string        `json:"error,omitempty"`
-	Manifests []bundledFile `json:"manifests,omitempty"`
-	Chart     []bundledFile `json:"chart,omitempty"`
-	Values    []bundledFile `json:"values,omitempty"`
-	SetFiles  []bundledFile `json:"setFiles,omitempty"`
-}
-
-type bundledFile struct {
-	// Name is what the source calls the file, and Path is where the archive holds it.
-	Name   string `json:"name"`
-	Path   string `json:"path"`
-	Digest string `json:"digest"`
-}
-
-// request digests what a source asks to be fetched. Its input is part of the bundle's format.
-func request(s deckfile.Source) string {
-	args, _ := parseHelmArgs(s.HelmArgs)
-	fields := []string{string(s.Type), fetch.Display(s.Ref), s.Path, s.TargetRevision, fmt.Sprint(s.Recursive), s.Chart, s.Version, args.version}
-	return fetch.Digest([]byte(strings.Join(slices.Concat(fields, s.ValueFiles, args.values, args.setFiles()), "\x00")))
-}
-
-func readBundle(data []byte) (*bundle, error) {
-	files, err := archive.Read(data, archive.InMemory())
+// WriteBundle writes one archive that replays a deck with no network.
+// Sources that the latest Load read go in as it found them. A second WriteBundle reads them anew.
+func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOptions) error {
+	if err := p.readLock(ctx); err != nil {
+		return err
+	}
+	draft, err := p.draft(ctx, options)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b := &bundle{files: map[string][]byte{}}
-	isChart := false
-	for _, file := range files {
-		b.files[file.Name] = file.Data
-		isChart = isChart || strings.HasSuffix(file.Name, "/Chart.yaml")
-	}
-	index, found := b.files[indexName]
-	if !found && isChart {
-		return nil, errors.New("this is a packaged Helm chart, not a bundle. Make it the ref of a source with type: helm")
-	} else if !found {
-		return nil, fmt.Errorf("this archive isn't a bundle: it holds no %s", indexName)
-	}
-	err = json.Unmarshal(index, b)
-	switch {
-	case b.FormatVersion > bundleFormat:
-		return nil, fmt.Errorf("the bundle has format %d, and this deck reads up to %d. Upgrade deck", b.FormatVersion, bundleFormat)
-	case err != nil || b.FormatVersion < 1:
-		return nil, fmt.Errorf("its %s is damaged. Make the bundle again", indexName)
-	}
-	// An index could otherwise name one large file a million times.
-	budget := archive.InMemory()
-	entries := append(slices.Clone(b.ClusterFiles), b.Deckfile)
-	for _, s := range b.Sources {
-		entries = append(entries, slices.Concat(s.Manifests, s.Chart, s.Values, s.SetFiles)...)
-	}
-	for _, entry := range entries {
-		data, found := b.files[entry.Path]
-		if err := budget.Spend(int64(len(data))); err != nil {
-			return nil, err
-		}
-		if !found || fetch.Digest(data) != entry.Digest {
-			return nil, fmt.Errorf("its file %q is missing or doesn't match its digest. Make the bundle again", entry.Path)
+	if options.Report != nil {
+		at := slices.IndexFunc(options.File.Decks, func(deck deckfile.Deck) bool { return deck.Name == options.Deck.Name })
+		report := bundle.Report{Instance: options.Instance, DeckIndex: at, Rendered: options.Rendered, Files: options.Report}
+		if err := draft.Redact(report); err != nil {
+			return err
 		}
 	}
-	return b, nil
+	return draft.Write(w)
 }
 
-func (p *Project) openBundle(data []byte) (err error) {
-	if p.bundle, err = readBundle(data); err != nil {
+// draft collects what goes into a bundle. A report makes do with what can be had.
+func (p *Project) draft(ctx context.Context, options BundleOptions) (*bundle.Draft, error) {
+	isReport := options.Report != nil
+	d := &bundle.Draft{Text: p.Text, Deck: options.Deck.Name, Vars: options.File.Vars}
+	d.Sources = p.gatherForBundle(ctx, options.Deck.Sources)
+	var fatal []error
+	for _, s := range d.Sources {
+		err := sourceError(s.Source, s.Err)
+		if err != nil && (s.Skip || isReport) {
+			p.options.Warn(fmt.Sprintf("this is left out: %v", err))
+		} else {
+			fatal = append(fatal, err)
+		}
+	}
+	for _, name := range options.ClusterFiles {
+		data, err := p.ReadFile(ctx, name)
+		if err == nil {
+			d.ClusterFiles = append(d.ClusterFiles, archive.File{Name: name, Data: data})
+		} else if !isReport {
+			fatal = append(fatal, err)
+		}
+	}
+	lock, err := p.lockForBundle()
+	d.Lock = lock
+	return d, errors.Join(append(fatal, err, ctx.Err())...)
+}
+
+func (p *Project) lockForBundle() ([]byte, error) {
+	if p.bundle != nil {
+		return p.bundle.Lock(), nil
+	}
+	return fetch.FormatLock(p.resolver.Fetcher.Used())
+}
+
+func (p *Project) openBundle(data []byte) error {
+	b, err := bundle.Read(data)
+	if err != nil {
 		return fmt.Errorf("%s: %w", p.Name, err)
 	}
-	p.Foreign, p.IsReport, p.Dir, p.base = true, p.bundle.Report, "", place{root: nowhere}
-	p.Name += "//" + p.bundle.Deckfile.Path
-	p.Text, p.Deck, p.Vars = p.bundle.files[p.bundle.Deckfile.Path], p.bundle.Deck, p.bundle.Vars
+	p.bundle = b
+	p.Name += "//" + b.Deckfile.Path
+	p.Text = b.Text()
+	p.Deck = b.Deck
+	p.Vars = b.Vars
+	p.IsReport = b.Report
+	// Wherever the archive lies, its content is someone else's and has no folder.
+	p.Foreign = true
+	p.Dir = ""
+	p.resolver.Foreign = true
+	p.resolver.Base = location.Place{Root: location.Nowhere}
 	return nil
-}
-
-func (b *bundle) contents(entries []bundledFile) []archive.File {
-	var files []archive.File
-	for _, entry := range entries {
-		files = append(files, archive.File{Name: entry.Name, Data: b.files[entry.Path]})
-	}
-	return files
-}
-
-func (b *bundle) material(s deckfile.Source) (*material, error) {
-	want := request(s)
-	i := slices.IndexFunc(b.Sources, func(stored bundledSource) bool { return stored.Request == want })
-	if i < 0 {
-		return nil, fmt.Errorf("the bundle doesn't hold it: it was made for deck %q, with its own variables. Use those, or make another bundle", b.Deck)
-	}
-	stored := b.Sources[i]
-	if stored.Error != "" {
-		return nil, errors.New(stored.Error)
-	}
-	return &material{b.contents(stored.Manifests), b.contents(stored.Chart), b.contents(stored.Values), b.contents(stored.SetFiles)}, nil
-}
-
-func (b *bundle) clusterFile(name string) ([]byte, error) {
-	files := b.contents(b.ClusterFiles)
-	if i := slices.IndexFunc(files, named(name)); i >= 0 {
-		return files[i].Data, nil
-	}
-	return nil, fmt.Errorf("the bundle doesn't hold %s", name)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/sources/internal/fetch"
+	"github.com/getdeck/deck/sources/internal/location"
 )
 
 // LockResult says what WriteLock did.
@@ -29,7 +30,7 @@ func (p *Project) WriteLock(ctx context.Context, file *deckfile.Deckfile) (LockR
 	if err := p.readLock(ctx); err != nil {
 		return LockResult{}, err
 	}
-	p.fetcher.Warn = func(string) {} // adding what isn't pinned is the point
+	p.resolver.Fetcher.Warn = func(string) {} // adding what isn't pinned is the point
 	var list []deckfile.Source
 	for _, deck := range file.Decks {
 		list = append(list, deck.Sources...)
@@ -37,26 +38,60 @@ func (p *Project) WriteLock(ctx context.Context, file *deckfile.Deckfile) (LockR
 	problems := make([]error, len(list))
 	each(list, func(i int, s deckfile.Source) {
 		_, err := p.gather(ctx, s)
-		if problems[i] = sourceError(s, err); err != nil && s.Skip {
-			p.options.Warn(fmt.Sprintf("a skipped source isn't pinned: %v", problems[i]))
+		problems[i] = sourceError(s, err)
+		if err != nil && s.Skip {
+			p.resolver.Warn(fmt.Sprintf("a skipped source isn't pinned: %v", problems[i]))
 			problems[i] = nil
 		}
 	})
 	if err := errors.Join(problems...); err != nil {
 		return LockResult{}, err
 	}
-	text, err := fetch.FormatLock(p.fetcher.Used())
+	text, err := fetch.FormatLock(p.resolver.Fetcher.Used())
 	if err != nil {
 		return LockResult{}, err
 	}
-	pins, err := fetch.ParseLock(lockName, text)
+	pins, err := fetch.ParseLock(location.LockName, text)
 	if err != nil {
 		return LockResult{}, err
 	}
-	result := LockResult{Path: filepath.Join(p.base.path, lockName), Pins: len(pins)}
+	result := LockResult{Path: filepath.Join(p.resolver.Base.Path, location.LockName), Pins: len(pins)}
 	if old, _ := os.ReadFile(result.Path); bytes.Equal(old, text) {
 		return result, nil
 	}
 	result.Changed = true
 	return result, home.WriteFile(result.Path, text, 0o644)
+}
+
+// readLock loads the lock beside the Deckfile, once, before the first source is fetched.
+func (p *Project) readLock(ctx context.Context) error {
+	if p.lockIsRead || p.bundle != nil {
+		return nil
+	}
+	p.lockIsRead = true
+	defer p.resolver.Fetcher.Forget() // the Deckfile and its lock aren't sources
+	if p.options.IgnoreLock {
+		return nil
+	}
+	file, err := p.resolver.Base.Join(location.LockName)
+	if err != nil {
+		return err
+	}
+	text, err := p.resolver.Read(ctx, file)
+	if location.IsAbsent(err) || file.URL != nil && p.serverHasNoLock(text, err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	p.resolver.Fetcher.Lock, err = fetch.ParseLock(file.String(), text)
+	return err
+}
+
+// serverHasNoLock allows for the many ways in which servers say "no such file", among them 403 and a page of their own.
+func (p *Project) serverHasNoLock(answer []byte, err error) bool {
+	if err == nil {
+		return !bytes.Contains(answer, []byte("formatVersion"))
+	}
+	status, _ := errors.AsType[fetch.StatusError](err)
+	return status.Code/100 == 4 || p.options.Offline
 }

@@ -8,20 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/sources/internal/archive"
+	"github.com/getdeck/deck/sources/internal/bundle"
 	"github.com/getdeck/deck/sources/internal/fetch"
+	"github.com/getdeck/deck/sources/internal/location"
 )
-
-// deckfileNames are looked for, in this order, in a folder.
-var deckfileNames = []string{"deck.yaml", "deck.yml", "deckfile.yaml", "deckfile.yml", "Deckfile"}
-
-const lockName = "deck.lock"
 
 // Options says how a project may get its sources.
 type Options struct {
@@ -52,22 +45,19 @@ type Project struct {
 	Deck string
 	Vars map[string]string
 
-	options Options
-	fetcher *fetch.Fetcher
-	// file is the Deckfile's own place, and base the folder that holds it.
-	file, base place
-	bundle     *bundle
-	// listed holds the paths that Reaches has named, and agreed those that the user then allowed.
-	listed, agreed []string
-	locked         bool
+	options  Options
+	resolver *location.Resolver
+	// bundle is nil unless the project was opened from one.
+	bundle *bundle.Bundle
+	// listed holds the paths that Reaches has named.
+	listed     []string
+	lockIsRead bool
+	lastLoad   gathered
 }
 
 // Open finds and reads a Deckfile. The location is a file, a folder, an http(s) URL, a git ref or a bundle.
 func Open(ctx context.Context, location string, options Options) (*Project, error) {
-	if options.Warn == nil {
-		options.Warn = func(string) {}
-	}
-	p := &Project{options: options, fetcher: &fetch.Fetcher{Offline: options.Offline, Warn: options.Warn}}
+	p := newProject(options)
 	if err := p.open(ctx, cmp.Or(location, ".")); err != nil {
 		p.Close()
 		return nil, err
@@ -75,134 +65,80 @@ func Open(ctx context.Context, location string, options Options) (*Project, erro
 	return p, nil
 }
 
-// Close removes the project's temporary files.
-func (p *Project) Close() { p.fetcher.Close() }
+func newProject(options Options) *Project {
+	if options.Warn == nil {
+		options.Warn = func(string) {}
+	}
+	fetcher := &fetch.Fetcher{Offline: options.Offline, Warn: options.Warn}
+	return &Project{options: options, resolver: &location.Resolver{Fetcher: fetcher, Trust: options.Trust, Warn: options.Warn}}
+}
 
-func (p *Project) open(ctx context.Context, location string) (err error) {
-	if p.file, err = p.locate(ctx, place{path: "."}, location, "", ""); err != nil {
-		return err
-	}
-	if p.file.url != nil && strings.HasSuffix(p.file.url.Path, "/") || p.file.isDir() {
-		p.file, p.Text, err = p.findDeckfile(ctx, p.file)
-	} else if p.Text, err = p.read(ctx, p.file); errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w. Give a Deckfile, its folder, a URL, a git repository or a bundle", err)
-	}
+// Close removes the project's temporary files. What Load has returned stays valid.
+func (p *Project) Close() {
+	p.lastLoad.set(nil)
+	p.resolver.Fetcher.Close()
+}
+
+func (p *Project) open(ctx context.Context, ref string) error {
+	at, err := p.resolver.Locate(ctx, location.Place{Path: "."}, ref, "", "")
 	if err != nil {
 		return err
 	}
-	p.Name, p.Origin, p.base = p.file.String(), p.file.String(), p.file.parent()
-	p.Foreign = p.file.url != nil || p.file.root != ""
-	if !p.Foreign {
-		p.Origin = realPath(p.file.path)
-		p.Dir = realPath(p.base.path)
-	} else if repository, _, _ := splitGit(location); isGit(location) && isLocalGit(repository) {
-		p.Origin = realPath(localGitPath(repository)) + strings.TrimPrefix(p.Origin, p.file.repository)
+	file, text, err := p.readDeckfile(ctx, at)
+	if err != nil {
+		return err
 	}
-	if archive.IsGzip(p.Text) {
-		return p.openBundle(p.Text)
+	p.Text = text
+	p.Name = file.String()
+	p.Origin = file.String()
+	p.Foreign = file.URL != nil || file.Root != ""
+	p.resolver.Deckfile = file
+	p.resolver.Base = file.Parent()
+	p.resolver.Foreign = p.Foreign
+	if !p.Foreign {
+		p.Origin = location.RealPath(file.Path)
+		p.Dir = location.RealPath(file.Parent().Path)
+	} else if repository, ok := location.LocalRepository(ref); ok {
+		p.Origin = location.RealPath(strings.TrimPrefix(repository, "file://")) + strings.TrimPrefix(p.Origin, file.Repository)
+	}
+	if archive.IsGzip(text) {
+		return p.openBundle(text)
 	}
 	return nil
 }
 
-func (p *Project) findDeckfile(ctx context.Context, folder place) (place, []byte, error) {
-	for _, name := range deckfileNames {
-		file, err := folder.join(name)
+// readDeckfile reads the file at a place, or the Deckfile in the folder there.
+func (p *Project) readDeckfile(ctx context.Context, at location.Place) (location.Place, []byte, error) {
+	isFolderURL := at.URL != nil && strings.HasSuffix(at.URL.Path, "/")
+	if isFolderURL || at.IsDir() {
+		return p.findDeckfile(ctx, at)
+	}
+	text, err := p.resolver.Read(ctx, at)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w. Give a Deckfile, its folder, a URL, a git repository or a bundle", err)
+	}
+	return at, text, err
+}
+
+func (p *Project) findDeckfile(ctx context.Context, folder location.Place) (location.Place, []byte, error) {
+	for _, name := range location.DeckfileNames {
+		file, err := folder.Join(name)
 		if err != nil {
-			return place{}, nil, err
+			return location.Place{}, nil, err
 		}
-		text, err := p.read(ctx, file)
-		if !isAbsent(err) && (file.url == nil || !p.options.Offline || err == nil) {
+		text, err := p.resolver.Read(ctx, file)
+		notCached := err != nil && file.URL != nil && p.options.Offline
+		if !location.IsAbsent(err) && !notCached {
 			return file, text, err
 		}
 	}
-	return place{}, nil, fmt.Errorf("%s holds no Deckfile (%s). Name the file, or run deck init to write one", folder, strings.Join(deckfileNames, ", "))
-}
-
-func isAbsent(err error) bool {
-	status, _ := errors.AsType[fetch.StatusError](err)
-	return errors.Is(err, fs.ErrNotExist) || status.Code == 404
-}
-
-// readLock loads the lock beside the Deckfile, once, before the first source is fetched.
-func (p *Project) readLock(ctx context.Context) error {
-	if p.locked || p.bundle != nil {
-		return nil
-	}
-	p.locked = true
-	defer p.fetcher.Forget() // the Deckfile and its lock aren't sources
-	if p.options.IgnoreLock {
-		return nil
-	}
-	file, err := p.base.join(lockName)
-	if err != nil {
-		return err
-	}
-	text, err := p.read(ctx, file)
-	if file.url != nil {
-		// Servers say "no such file" in many ways, among them 403 and a page of their own.
-		status, _ := errors.AsType[fetch.StatusError](err)
-		if status.Code/100 == 4 || err != nil && p.options.Offline || err == nil && !strings.Contains(string(text), "formatVersion") {
-			return nil
-		}
-	}
-	if isAbsent(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	p.fetcher.Lock, err = fetch.ParseLock(file.String(), text)
-	return err
+	return location.Place{}, nil, fmt.Errorf("%s holds no Deckfile (%s). Name the file, or run deck init to write one", folder, strings.Join(location.DeckfileNames, ", "))
 }
 
 // ReadFile reads a file that the Deckfile's cluster block names.
 func (p *Project) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	if p.bundle != nil {
-		return p.bundle.clusterFile(name)
+		return p.bundle.ClusterFile(name)
 	}
-	file, err := p.base.join(name)
-	if err != nil {
-		return nil, err
-	}
-	return p.read(ctx, file)
-}
-
-func parseURL(ref string) (*url.URL, error) {
-	address, err := url.Parse(ref)
-	if err != nil || address.Host == "" {
-		return nil, fmt.Errorf("%s isn't a valid URL", fetch.Display(ref))
-	}
-	return address, nil
-}
-
-// CacheSize returns the folder of the source cache, and how many bytes it holds.
-func CacheSize() (dir string, size int64, err error) {
-	dir = fetch.CacheDir()
-	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		if info, err := entry.Info(); err == nil {
-			size += info.Size()
-		}
-		return nil
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return dir, size, err
-}
-
-// ClearCache empties the source cache.
-func ClearCache() error { return os.RemoveAll(fetch.CacheDir()) }
-
-// realPath makes a path absolute and resolves the links in as much of it as exists.
-func realPath(path string) string {
-	path, _ = filepath.Abs(home.Expand(path))
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
+	return p.resolver.ReadIn(ctx, p.resolver.Base, name)
 }

@@ -6,36 +6,14 @@ import (
 	"slices"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/sources/internal/load"
+	"github.com/getdeck/deck/sources/internal/location"
 )
-
-func within(root, path string) bool {
-	inner, err := filepath.Rel(root, path)
-	return err == nil && filepath.IsLocal(inner)
-}
-
-func (p place) escapes() bool {
-	return p.url == nil && p.root != "" && !within(p.root, realPath(p.path))
-}
-
-// permit refuses a place that leaves its tree, by its name or by a link, unless the user has allowed that.
-func (p *Project) permit(file place) error {
-	if p.options.Trust || !file.escapes() {
-		return nil
-	}
-	target := realPath(file.path)
-	if slices.ContainsFunc(p.agreed, func(allowed string) bool { return within(allowed, target) }) {
-		return nil
-	}
-	if name := file.String(); name != target {
-		target = name + " leads to " + target + ", which"
-	}
-	return fmt.Errorf("%s is outside the files that were fetched. If you trust their author, pass --trust", target)
-}
 
 // Reaches lists what a Foreign Deckfile asks of this machine through these decks and the files that its cluster
 // block names. Until Agree is called, or with links and other things that aren't listed, that is refused.
 func (p *Project) Reaches(decks []deckfile.Deck, clusterFiles []string) []string {
-	if !p.Foreign || p.options.Trust {
+	if !p.Foreign || p.resolver.Trust {
 		return nil
 	}
 	var list []string
@@ -48,20 +26,19 @@ func (p *Project) Reaches(decks []deckfile.Deck, clusterFiles []string) []string
 			if len(s.HelmPlugins) > 0 {
 				list = append(list, fmt.Sprintf("decrypt the files of source %q with your SOPS keys", s.Name))
 			}
-			if repository, _, _ := splitGit(s.Ref); isGit(s.Ref) && isLocalGit(repository) {
+			if repository, ok := location.LocalRepository(s.Ref); ok {
 				refs = append(refs, repository)
-			} else if s.Ref != "" && !isGit(s.Ref) && !isOCI(s.Ref) && !isHTTP(s.Ref) {
+			} else if s.Ref != "" && !location.IsRemote(s.Ref) {
 				refs = append(refs, filepath.Join(s.Ref, s.Path))
 			}
-			args, _ := parseHelmArgs(s.HelmArgs) // Check reports a mistake in them
-			refs = slices.Concat(refs, s.ValueFiles, args.files())
+			refs = slices.Concat(refs, s.ValueFiles, load.HelmInputsOf(s).Files)
 		}
 	}
 	for _, ref := range refs {
 		// A bundle carries a copy of each file that its Deckfile names, and reads no other.
-		if file, err := p.base.join(ref); err == nil && p.bundle == nil && file.escapes() {
-			p.listed = append(p.listed, realPath(file.path))
-			list = append(list, "read "+realPath(file.path))
+		if file, err := p.resolver.Base.Join(ref); err == nil && p.bundle == nil && file.Escapes() {
+			p.listed = append(p.listed, location.RealPath(file.Path))
+			list = append(list, "read "+location.RealPath(file.Path))
 		}
 	}
 	slices.Sort(list)
@@ -69,4 +46,7 @@ func (p *Project) Reaches(decks []deckfile.Deck, clusterFiles []string) []string
 }
 
 // Agree allows what Reaches has listed.
-func (p *Project) Agree() { p.agreed = p.listed }
+func (p *Project) Agree() {
+	p.resolver.Agreed = p.listed
+	p.lastLoad.set(nil) // it may hold refusals that no longer apply
+}

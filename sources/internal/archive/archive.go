@@ -22,6 +22,11 @@ type File struct {
 	Link string
 }
 
+// Named returns a test for a file's name, for use with package slices.
+func Named(name string) func(File) bool {
+	return func(file File) bool { return file.Name == name }
+}
+
 // Budget is what may still be unpacked. Nested archives share one.
 type Budget struct {
 	bytes, maxBytes     int64

@@ -1,4 +1,4 @@
-package sources
+package load
 
 import (
 	"bytes"
@@ -20,7 +20,8 @@ const decryptTimeout = 2 * time.Minute
 
 var sopsSection = regexp.MustCompile(`(?m)^(sops:|\s*"sops":)`)
 
-func isEncrypted(data []byte) bool {
+// IsEncrypted reports whether SOPS wrote data.
+func IsEncrypted(data []byte) bool {
 	return bytes.Contains(data, []byte("ENC[AES256_GCM,")) && sopsSection.Match(data)
 }
 
@@ -43,7 +44,8 @@ func decrypt(ctx context.Context, file archive.File) ([]byte, error) {
 	defer cancel()
 	var complaint bytes.Buffer
 	command := exec.CommandContext(ctx, "sops", "--decrypt", input)
-	command.Stderr, command.WaitDelay = &complaint, time.Second
+	command.Stderr = &complaint
+	command.WaitDelay = time.Second
 	clear, err := command.Output()
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, fmt.Errorf("%s is encrypted with SOPS, and sops isn't on PATH. Install it", file.Name)

@@ -1,4 +1,4 @@
-package sources
+package load
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/suggest"
 )
 
@@ -110,4 +111,19 @@ func (a *helmArgs) setFiles() []string {
 func (a *helmArgs) files() []string {
 	files := slices.Concat(a.values, a.setFiles(), []string{a.caFile, a.certFile, a.keyFile})
 	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
+}
+
+// HelmInputs is what a source's helmArgs ask to be fetched or read.
+type HelmInputs struct {
+	Version string
+	// Values and SetFiles are the files of --values and --set-file. Files holds these and the TLS files.
+	Values, SetFiles, Files []string
+	// SetFileFlags holds the value of each --set-file, as written.
+	SetFileFlags []string
+}
+
+// HelmInputsOf reads as much of a source's helmArgs as is valid. Check reports a mistake in them.
+func HelmInputsOf(s deckfile.Source) HelmInputs {
+	args, _ := parseHelmArgs(s.HelmArgs)
+	return HelmInputs{Version: args.version, Values: args.values, SetFiles: args.setFiles(), Files: args.files(), SetFileFlags: args.setFile}
 }

@@ -1,0 +1,54 @@
+// Package bundle reads and writes the archive that replays a deck with no network, and redacts one to make a report.
+package bundle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/sources/internal/fetch"
+	"github.com/getdeck/deck/sources/internal/load"
+)
+
+const (
+	bundleFormat = 1
+	indexName    = "bundle.json"
+)
+
+// index says what a bundle's archive holds.
+type index struct {
+	FormatVersion int               `json:"formatVersion"`
+	Deckfile      bundledFile       `json:"deckfile"`
+	Deck          string            `json:"deck"`
+	Report        bool              `json:"report,omitempty"`
+	Vars          map[string]string `json:"vars,omitempty"`
+	ClusterFiles  []bundledFile     `json:"clusterFiles,omitempty"`
+	Sources       []bundledSource   `json:"sources"`
+}
+
+type bundledSource struct {
+	Name string `json:"name"`
+	// Request is a digest of the fields that decide what is fetched.
+	Request string `json:"request"`
+	// Error says why the source couldn't be fetched when the bundle was made.
+	Error     string        `json:"error,omitempty"`
+	Manifests []bundledFile `json:"manifests,omitempty"`
+	Chart     []bundledFile `json:"chart,omitempty"`
+	Values    []bundledFile `json:"values,omitempty"`
+	SetFiles  []bundledFile `json:"setFiles,omitempty"`
+}
+
+type bundledFile struct {
+	// Name is what the source calls the file, and Path is where the archive holds it.
+	Name   string `json:"name"`
+	Path   string `json:"path"`
+	Digest string `json:"digest"`
+}
+
+// request digests what a source asks to be fetched. Its input is part of the bundle's format.
+func request(s deckfile.Source) string {
+	args := load.HelmInputsOf(s)
+	fields := []string{string(s.Type), fetch.Display(s.Ref), s.Path, s.TargetRevision, fmt.Sprint(s.Recursive), s.Chart, s.Version, args.Version}
+	return fetch.Digest([]byte(strings.Join(slices.Concat(fields, s.ValueFiles, args.Values, args.SetFiles), "\x00")))
+}

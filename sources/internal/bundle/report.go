@@ -1,0 +1,122 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/sources/internal/archive"
+	"github.com/getdeck/deck/sources/internal/load"
+)
+
+// Report is what turns a draft into a report.
+type Report struct {
+	// Instance and DeckIndex say how to find the draft's sources in its Deckfile again.
+	Instance  string
+	DeckIndex int
+	// Rendered holds further objects whose secrets must be hidden.
+	Rendered []*unstructured.Unstructured
+	// Files gets the list of what was replaced, and returns the files to add.
+	Files func(replaced []string) map[string]string
+}
+
+// Redact replaces the draft's secrets. All are learned before any is replaced, since one may recur in an earlier file.
+func (d *Draft) Redact(report Report) error {
+	r := redact.New()
+	for _, object := range report.Rendered {
+		r.LearnSecret(object)
+	}
+	d.learnSecrets(r)
+	d.replaceSecrets(r)
+
+	// What the sources ask for may have changed with the text, and the index must match the new text.
+	file, err := deckfile.Parse("the redacted Deckfile", d.Text, deckfile.Options{Vars: d.Vars, Instance: report.Instance})
+	if err != nil {
+		return fmt.Errorf("replacing secrets broke the Deckfile, which happens when a secret is also one of its keywords: %w", err)
+	}
+	deck := file.Decks[report.DeckIndex]
+	d.Deck = deck.Name
+	for i := range d.Sources {
+		s := &d.Sources[i]
+		s.Source = deck.Sources[i]
+		if s.Err != nil {
+			s.Err = errors.New(r.Text(s.Err.Error()))
+		}
+	}
+	d.reportFiles = map[string]string{}
+	for name, text := range report.Files(r.Replaced()) {
+		d.reportFiles[r.Text(name)] = r.Text(text)
+	}
+	return nil
+}
+
+// learnSecrets keeps to one order, since placeholders are numbered as they are issued.
+func (d *Draft) learnSecrets(r *redact.Redactor) {
+	for _, name := range slices.Sorted(maps.Keys(d.Vars)) {
+		r.Variable(name, d.Vars[name])
+	}
+	for _, s := range d.Sources {
+		for _, flag := range load.HelmInputsOf(s.Source).SetFileFlags {
+			r.LearnSetFile(flag, func(name string) []byte {
+				if at := slices.IndexFunc(s.Files.SetFiles, archive.Named(name)); at >= 0 {
+					return s.Files.SetFiles[at].Data
+				}
+				return nil
+			})
+		}
+		r.File("source "+s.Name, s.Content, redact.Manifest)
+		r.File("source "+s.Name, s.Values, redact.Values)
+		for _, parameter := range s.Parameters {
+			r.Value("source "+s.Name, parameter.Name, parameter.Value)
+		}
+	}
+	d.mapFiles(func(file archive.File, kind redact.Kind) archive.File {
+		r.File(file.Name, file.Data, kind)
+		return file
+	})
+}
+
+func (d *Draft) replaceSecrets(r *redact.Redactor) {
+	d.mapFiles(func(file archive.File, kind redact.Kind) archive.File {
+		file.Data = r.File(file.Name, file.Data, kind)
+		file.Name = r.Text(file.Name)
+		return file
+	})
+	vars := map[string]string{}
+	for name, value := range d.Vars {
+		vars[r.Text(name)] = r.Variable(name, value)
+	}
+	d.Vars = vars
+	d.Lock = []byte(r.Text(string(d.Lock)))
+}
+
+// mapFiles replaces the Deckfile, and each file that isn't encrypted, by what change returns.
+// It makes new lists, since others may hold the old ones.
+func (d *Draft) mapFiles(change func(archive.File, redact.Kind) archive.File) {
+	changed := func(files []archive.File, kind redact.Kind) []archive.File {
+		files = slices.Clone(files)
+		for i, file := range files {
+			if !load.IsEncrypted(file.Data) {
+				files[i] = change(file, kind)
+			}
+		}
+		return files
+	}
+	d.Text = change(archive.File{Name: "the Deckfile", Data: d.Text}, redact.Deckfile).Data
+	for i := range d.Sources {
+		files := &d.Sources[i].Files
+		files.Manifests = changed(files.Manifests, redact.Manifest)
+	}
+	d.ClusterFiles = changed(d.ClusterFiles, redact.Values)
+	for i := range d.Sources {
+		files := &d.Sources[i].Files
+		files.Values = changed(files.Values, redact.Values)
+		files.SetFiles = changed(files.SetFiles, redact.Values)
+		files.Chart = changed(files.Chart, redact.Values)
+	}
+}
