@@ -29,8 +29,10 @@ var (
 	topKeys     = []string{"version", "vars", "cluster", "decks"}
 	clusterKeys = []string{"provider", "minVersion", "name", "nativeConfig", "images", "imageCache"}
 	deckKeys    = []string{"name", "namespace", "hosts", "notes", "sources"}
-	providers   = []string{"k3d", "kind", "bare", "kubectlctx", "beiboot"}
 	versions    = []string{"", "1", "1.0", "latest"}
+
+	// providers lists what cluster.provider may be. The parser and the schema both follow it.
+	providers = []string{"k3d", "kind", "bare", "kubectlctx", "beiboot"}
 
 	label    = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	hostname = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9_.]{0,251}[A-Za-z0-9])?$`)

@@ -46,9 +46,24 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	same("waitFor", keys(root.Definitions["condition"]), waitKeys)
 	same("parameter", keys(*source.Properties["parameters"].Items), parameterKeys)
 	types := values(source.Properties["type"].AnyOf[0])
-	same("types", types, slices.Collect(maps.Keys(typeKeys)))
+	same("types", types, typesTaking("type"))
 	for i, name := range types {
-		same(name, values(*source.AllOf[i].Then.PropertyNames), slices.Concat(commonKeys, typeKeys[name]))
+		same(name, values(*source.AllOf[i].Then.PropertyNames), slices.Concat(commonKeys, sourceTypes[i].keys))
+	}
+}
+
+func TestARowIsAllThatANewTypeOrProviderNeedsHere(t *testing.T) {
+	oldTypes, oldProviders := sourceTypes, providers
+	t.Cleanup(func() { sourceTypes, providers = oldTypes, oldProviders })
+	sourceTypes = append(slices.Clone(sourceTypes), sourceType{"new-type", []string{"ref", "version"}})
+	providers = append(slices.Clone(providers), "new-provider")
+
+	valid := "cluster: {provider: New-Provider}\n" + withSources("{type: New-Type, ref: x, version: v2}")
+	if s := parse(t, valid, Options{}).Decks[0].Sources[0]; s.Type != "new-type" || s.Version != "v2" {
+		t.Errorf("got %+v", s)
+	}
+	for _, text := range []string{valid, withSources("{type: new-type}"), withSources("{type: new-type, ref: x, chart: y}")} {
+		checkAgreement(t, text)
 	}
 }
 
@@ -65,16 +80,21 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		texts = append(texts, string(text))
 	}
 	for _, text := range texts {
-		encoded, err := yaml.YAMLToJSON([]byte(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		result, err := gojsonschema.Validate(gojsonschema.NewBytesLoader(Schema()), gojsonschema.NewBytesLoader(encoded))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _, err := Parse("deck.yaml", []byte(text), Options{}); (err == nil) != result.Valid() {
-			t.Errorf("the parser says %v, and the schema %v, of:\n%s", err, result.Errors(), text)
-		}
+		checkAgreement(t, text)
+	}
+}
+
+func checkAgreement(t *testing.T, text string) {
+	t.Helper()
+	encoded, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := gojsonschema.Validate(gojsonschema.NewBytesLoader(Schema()), gojsonschema.NewBytesLoader(encoded))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Parse("deck.yaml", []byte(text), Options{}); (err == nil) != result.Valid() {
+		t.Errorf("the parser says %v, and the schema %v, of:\n%s", err, result.Errors(), text)
 	}
 }
