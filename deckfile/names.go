@@ -57,7 +57,8 @@ func (p *parser) checkDependencies(sources []Source, nodes []*yaml.Node) {
 	index := map[string]int{}
 	names := make([]string, len(sources))
 	for i, s := range sources {
-		index[s.Name], names[i] = i, s.Name
+		index[s.Name] = i
+		names[i] = s.Name
 	}
 	var trail []string
 	visited := make([]bool, len(sources))

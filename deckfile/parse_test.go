@@ -127,17 +127,24 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return file
 	}
 	want := normal(plain)
-	if s := want.Decks[0].Sources[0]; want.Cluster.Name != "my-shop" || s.Name != "db" || s.Sleep != 90*time.Second || s.DependsOn == nil {
+	s := want.Decks[0].Sources[0]
+	if want.Cluster.Name != "my-shop" || s.Name != "db" || s.Sleep != 90*time.Second || s.DependsOn == nil {
 		t.Fatalf("got %+v, %+v", want.Cluster, s)
 	}
 	for name, text := range map[string]string{
 		"CRLF": strings.ReplaceAll(plain, "\n", "\r\n"), "BOM": "\ufeff" + plain, "markers": "---\n" + plain + "...\n---\n",
-		"UTF-16LE": utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": utf16(unicode.BigEndian, unicode.UseBOM), "no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16LE": utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": utf16(unicode.BigEndian, unicode.UseBOM),
 		"spellings": strings.NewReplacer(`"1"`, "1", "k3d", "K3D", "helm", "Helm", "90s", "90").Replace(plain),
 		"merge key": "x-base: &base {type: file, sleep: 1m30s}\n" + strings.Replace(plain, "sleep: 90s", "<<: *base", 1),
 	} {
 		if got := normal(text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		_, err := Parse("deck.yaml", []byte(utf16(order, unicode.IgnoreBOM)), Options{})
+		if !strings.Contains(fmt.Sprint(err), "If it is UTF-16 text, save it as UTF-8.") {
+			t.Errorf("UTF-16 without a BOM: got %v", err)
 		}
 	}
 }
@@ -185,7 +192,8 @@ func TestVariablesStayText(t *testing.T) {
 		sources := parse(t, text, Options{Vars: map[string]string{"v": value, "n": "2"}, LookupEnv: environment, Instance: "pr"}).Decks[0].Sources
 		s := sources[0]
 		want := fmt.Sprintf("text: %q\nnumber: 2\nmixed: \"n2-pr $HOME ${{ github.sha }}\"\n", value)
-		if string(s.Values) != want || !s.Skip || s.Parameters[0] != (Parameter{"a", value, true}) || s.Parameters[1] != (Parameter{"b", "1.10", false}) {
+		parameters := []Parameter{{"a", value, true}, {"b", "1.10", false}}
+		if string(s.Values) != want || !s.Skip || !reflect.DeepEqual(s.Parameters, parameters) {
 			t.Errorf("%q: got %s%+v", value, s.Values, s.Parameters)
 		}
 		if want := fmt.Sprintf("kind: X\ndata: {key: %q}\n", value); string(sources[1].Content) != want {
@@ -193,7 +201,8 @@ func TestVariablesStayText(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{"n": "must be a number", "b": "must be true or false", "w": "isn't declared"} {
-		if _, err := Parse("", []byte(text), Options{Vars: map[string]string{name: "x"}}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Parse("", []byte(text), Options{Vars: map[string]string{name: "x"}})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -239,7 +248,8 @@ func FuzzWaitFor(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, entry string) {
 		file, err := Parse("deck.yaml", []byte(withSources("type: wait\n        waitFor: "+entry)), Options{})
-		if checkOutcome(t, file, err); file == nil {
+		checkOutcome(t, file, err)
+		if file == nil {
 			return
 		}
 		for _, w := range file.Decks[0].Sources[0].WaitFor {

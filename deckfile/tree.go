@@ -84,7 +84,7 @@ func otherFileKind(root *yaml.Node) string {
 	}
 	apiVersion, kind := child(root, "apiVersion"), child(root, "kind")
 	switch {
-	case apiVersion != nil && (strings.HasPrefix(apiVersion.Value, "k3d.io/") || strings.HasPrefix(apiVersion.Value, "kind.x-k8s.io/")):
+	case apiVersion != nil && isClusterConfig(apiVersion.Value):
 		return "this is a cluster's config, not a Deckfile. Put it under cluster.nativeConfig in one."
 	case kind != nil && kind.Value == "Kustomization", child(root, "resources") != nil:
 		return "this is a kustomization, not a Deckfile. Run deck init in its folder to write one that installs it."
@@ -94,6 +94,10 @@ func otherFileKind(root *yaml.Node) string {
 		return "this is a Helm chart, not a Deckfile. Run deck init in its folder to write one that installs it."
 	}
 	return ""
+}
+
+func isClusterConfig(apiVersion string) bool {
+	return strings.HasPrefix(apiVersion, "k3d.io/") || strings.HasPrefix(apiVersion, "kind.x-k8s.io/")
 }
 
 // expand copies a node with its aliases and merge keys resolved.
@@ -124,7 +128,8 @@ func (p *parser) expandPairs(n *yaml.Node, depth int) []*yaml.Node {
 	var pairs, merged []*yaml.Node
 	seen := map[string]*yaml.Node{}
 	for i := 0; i+1 < len(n.Content) && !p.overLimit; i += 2 {
-		key, value := p.expand(n.Content[i], depth+1), p.expand(n.Content[i+1], depth+1)
+		key := p.expand(n.Content[i], depth+1)
+		value := p.expand(n.Content[i+1], depth+1)
 		switch first := seen[key.Value]; {
 		case p.overLimit:
 		case key.Kind != yaml.ScalarNode:

@@ -118,9 +118,12 @@ func (p *parser) substituteScalar(n *yaml.Node) {
 	p.typed[n] = n.Value
 	if match == n.Value {
 		v := p.lookup(n, match)
-		n.Value, n.Tag, n.Style = v.value, v.tag, 0
+		n.Value = v.value
+		n.Tag = v.tag
+		n.Style = 0
 	} else {
-		n.Value, n.Tag = p.replace(n, n.Value, func(s string) string { return s }), "!!str"
+		n.Value = p.replace(n, n.Value, func(s string) string { return s })
+		n.Tag = "!!str"
 	}
 	if n.Tag == "!!str" {
 		// Quoted, it is still text for a YAML 1.1 reader, to which no is false.
@@ -142,7 +145,8 @@ func (p *parser) lookup(at *yaml.Node, match string) variable {
 		p.errorf(at, "the variable %q isn't declared under vars.%s", m[2], p.nearVariable(m[2]))
 		p.unresolved[p.position(at)] = true
 	}
-	if p.spend(at, 0, len(v.value)); !ok || p.overLimit {
+	p.spend(at, 0, len(v.value))
+	if !ok || p.overLimit {
 		return variable{tag: "!!str"}
 	}
 	return v

@@ -90,7 +90,8 @@ func (p *parser) waitFor(n *yaml.Node) WaitFor {
 	}
 	form := forms[0]
 	for key, value := range entries(n) {
-		if key.Value != form && !isNull(value) && slices.Contains(waitKeys, key.Value) && !slices.Contains(waitForms[form], key.Value) {
+		fits := key.Value == form || slices.Contains(waitForms[form], key.Value)
+		if !fits && !isNull(value) && slices.Contains(waitKeys, key.Value) {
 			p.errorf(key, "%s doesn't go with %s.", key.Value, form)
 		}
 	}
@@ -108,13 +109,19 @@ func (p *parser) waitFor(n *yaml.Node) WaitFor {
 	return p.waitForResource(n)
 }
 
+func isHTTPURL(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+}
+
 func (p *parser) waitForHTTP(n *yaml.Node) WaitFor {
 	w := WaitFor{HTTP: p.text(n, "http")}
-	if address, err := url.Parse(w.HTTP); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if !isHTTPURL(w.HTTP) {
 		p.errorf(child(n, "http"), "http must be a URL, such as http://localhost:8080/healthz.")
 	}
 	if status := child(n, "status"); status != nil {
-		if w.Status, _ = strconv.Atoi(status.Value); w.Status < 100 || w.Status > 599 {
+		w.Status, _ = strconv.Atoi(status.Value)
+		if w.Status < 100 || w.Status > 599 {
 			p.errorf(status, "status must be an HTTP status, such as 200, but is %s.", shape(status))
 		}
 	}
@@ -140,7 +147,8 @@ func (p *parser) waitForResource(n *yaml.Node) WaitFor {
 	}
 	if condition := p.text(n, "condition"); condition != "" {
 		name, status, _ := strings.Cut(condition, "=")
-		w.Condition, w.ConditionStatus = strings.TrimSpace(name), cmp.Or(strings.TrimSpace(status), "True")
+		w.Condition = strings.TrimSpace(name)
+		w.ConditionStatus = cmp.Or(strings.TrimSpace(status), "True")
 		if w.Condition == "" || !slices.Contains([]string{"true", "false", "unknown"}, strings.ToLower(w.ConditionStatus)) {
 			p.errorf(child(n, "condition"), "condition must be a type, such as Ready or Ready=False, but is %q.", condition)
 		}

@@ -48,12 +48,14 @@ func (r *Redactor) refers(value string, secret bool) bool {
 // Value returns the placeholder for a named value that is secret by its name or is a known secret,
 // and any other value with the known secrets in it replaced.
 func (r *Redactor) Value(where, name, value string) string {
-	if slices.Contains([]string{"", "true", "false", "null", "{}", "[]"}, strings.ToLower(value)) || templateAction.MatchString(value) {
+	isTrivial := slices.Contains([]string{"", "true", "false", "null", "{}", "[]"}, strings.ToLower(value))
+	if isTrivial || templateAction.MatchString(value) {
 		return value
 	}
 	// Of a path such as auth.token.ttl or keys[0].size, only the last name is the value's own.
 	last := name[strings.LastIndex(name, ".")+1:]
-	if r.refers(value, isSecretName(last)) {
+	fromVariables := r.refers(value, isSecretName(last))
+	if fromVariables {
 		return value
 	}
 	placeholder, known := r.known(value)
@@ -101,7 +103,8 @@ var (
 func (r *Redactor) assignments(where, text string) string {
 	if m := argument.FindStringSubmatch(text); m != nil && m[2] != "key" && isSecretName(m[2]) && !strings.HasPrefix(m[3], "$") {
 		rest, more := strings.CutPrefix(m[4], ",")
-		if text = m[1] + m[2] + "=" + r.Value(where, m[2], m[3]); more {
+		text = m[1] + m[2] + "=" + r.Value(where, m[2], m[3])
+		if more {
 			text += "," + r.assignments(where, rest)
 		}
 		return text

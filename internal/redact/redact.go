@@ -67,7 +67,9 @@ func (r *Redactor) learn(secret string) string {
 	case strings.HasPrefix(strings.TrimSpace(secret), "{") && json.Valid([]byte(secret)):
 		placeholder = fmt.Sprintf(`{"auths":{},"redacted":%d}`, len(r.issued)+1) // the API server parses a Docker config
 	}
-	r.issued[placeholder], r.placeholders[secret], r.replacer = true, placeholder, nil
+	r.issued[placeholder] = true
+	r.placeholders[secret] = placeholder
+	r.replacer = nil
 	// A key or a certificate may recur with other indentation.
 	for line := range strings.Lines(secret) {
 		line = strings.TrimSpace(line)
@@ -162,7 +164,8 @@ func (r *Redactor) currentReplacer() *strings.Replacer {
 		for _, form := range []string{string(quoted[1 : len(quoted)-1]), strings.Trim(fmt.Sprintf("%q", secret), `"`), url.QueryEscape(secret), strings.ReplaceAll(secret, "'", "''")} {
 			forms[form] = word
 		}
-		forms[secret], forms[encode(secret)] = placeholder, cmp.Or(r.mask, encode(placeholder))
+		forms[secret] = placeholder
+		forms[encode(secret)] = cmp.Or(r.mask, encode(placeholder))
 	}
 	var pairs []string
 	// The longest first, so that a secret that contains another is replaced whole.

@@ -46,10 +46,28 @@ func TestFilesLoseTheirSecretsAndKeepTheRest(t *testing.T) {
 	}
 }
 
+func TestYAMLThatCannotBeSearchedIsLeftOut(t *testing.T) {
+	utf16 := strings.Join(strings.Split("kind: Secret\nstringData: {a: hunter2}\n", ""), "\x00") + "\x00"
+	r := New()
+	for name, kind := range map[string]Kind{"secret": Manifest, "values.yaml": Values} {
+		if got := string(r.File(name, []byte(utf16), kind)); got != "k\x00i\x00\x00" {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+	if len(r.Replaced()) != 2 {
+		t.Errorf("got %q", r.Replaced())
+	}
+	const image = "\x89PNG\x00\x00\x00\x0dIHDR"
+	if got := string(r.File("files/logo.png", []byte(image), Values)); got != image {
+		t.Errorf("a chart's image became %q", got)
+	}
+}
+
 func TestOneSecretGetsOnePlaceholder(t *testing.T) {
 	r := New()
 	placeholder := r.Variable("dbPassword", "a+b/c d=1")
-	if got := r.Text("a+b/c d=1 a%2Bb%2Fc+d%3D1 " + encode("a+b/c d=1")); got != placeholder+" "+placeholder+" "+encode(placeholder) {
+	got := r.Text("a+b/c d=1 a%2Bb%2Fc+d%3D1 " + encode("a+b/c d=1"))
+	if got != placeholder+" "+placeholder+" "+encode(placeholder) {
 		t.Error(got)
 	}
 	if again := r.Variable("dbPassword", placeholder); again != placeholder {

@@ -54,7 +54,8 @@ func Expansion(document []byte) *Fault {
 		}
 		total := valueCost + len(n.Value)
 		for _, inner := range n.Content {
-			if total += size(inner); fault == nil && total > maxExpanded {
+			total += size(inner)
+			if fault == nil && total > maxExpanded {
 				fault = &Fault{inner.Line, inner.Column, fmt.Sprintf("with its aliases expanded, this document is over the limit of %d MiB.", maxExpanded>>20)}
 			}
 			if fault != nil {

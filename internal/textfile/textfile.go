@@ -5,12 +5,11 @@ package textfile
 import (
 	"bytes"
 	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
+	"slices"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Fault is a problem at a place in a file. Lines and columns count from 1.
@@ -25,129 +24,53 @@ func (f *Fault) In(file string) error {
 }
 
 // Decode converts data to UTF-8 with LF line ends, and refuses the things that often arrive in place of YAML.
+// The data is UTF-8 unless a byte order mark says that it is UTF-16.
 func Decode(data []byte) ([]byte, *Fault) {
-	data = bytes.TrimPrefix(fromUTF16(data), []byte("\ufeff"))
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	}
-	head := bytes.ToLower(bytes.TrimSpace(data[:min(len(data), 256)]))
-	switch {
-	case bytes.HasPrefix(data, []byte{0x1f, 0x8b}), bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		return nil, &Fault{1, 1, "this is an archive, not YAML. A packaged chart is the ref of a source with type: helm."}
-	case bytes.HasPrefix(head, []byte("<!doctype")), bytes.HasPrefix(head, []byte("<html")), bytes.HasPrefix(head, []byte("<head")):
-		return nil, &Fault{1, 1, "this is an HTML page, not YAML. Use the address of the raw file, and check whether it needs a login."}
-	case bytes.HasPrefix(head, []byte("version https://git-lfs.")):
-		return nil, &Fault{1, 1, "this is a Git LFS pointer, not the file itself. Install git-lfs and run git lfs pull."}
-	}
-	if at := bytes.IndexByte(data, 0); at >= 0 {
-		return nil, faultAt(data, at, "this is a binary file, not YAML.")
-	}
-	if !utf8.Valid(data) {
-		return nil, faultAt(data, firstInvalid(data), "this isn't UTF-8 or UTF-16 text. Save the file as UTF-8.")
-	}
-	return data, nil
-}
-
-func fromUTF16(data []byte) []byte {
-	if len(data) < 2 || len(data)%2 != 0 {
-		return data
-	}
-	var order unicode.Endianness
-	switch {
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = unicode.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = unicode.BigEndian
-	default:
-		return data
-	}
-	decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+	// Nop hands bad bytes on to the check below, where a UTF-8 decoder would replace them.
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return data
+		return nil, &Fault{1, 1, notText}
 	}
-	return decoded
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	if message := otherFormat(text); message != "" {
+		return nil, &Fault{1, 1, message}
+	}
+	if at := bytes.IndexByte(text, 0); at >= 0 {
+		return nil, faultAt(text, at, "this is a binary file, not YAML. If it is UTF-16 text, save it as UTF-8.")
+	}
+	// RuneError finds bad UTF-8, and also the U+FFFD that the decoder puts in place of bad UTF-16.
+	if !utf8.Valid(data) {
+		if at := bytes.IndexRune(text, utf8.RuneError); at >= 0 {
+			return nil, faultAt(text, at, notText)
+		}
+	}
+	return text, nil
 }
 
-func firstInvalid(data []byte) int {
-	at := 0
-	for at < len(data) {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == utf8.RuneError && size == 1 {
-			break
-		}
-		at += size
+const notText = "this isn't UTF-8 or UTF-16 text. Save the file as UTF-8."
+
+// otherFormat says what text is, if it is one of the things that arrive in place of YAML.
+func otherFormat(text []byte) string {
+	head := bytes.ToLower(bytes.TrimSpace(text[:min(len(text), 256)]))
+	switch {
+	case hasAnyPrefix(text, "\x1f\x8b", "PK\x03\x04"):
+		return "this is an archive, not YAML. A packaged chart is the ref of a source with type: helm."
+	case hasAnyPrefix(head, "<!doctype", "<html", "<head"):
+		return "this is an HTML page, not YAML. Use the address of the raw file, and check whether it needs a login."
+	case hasAnyPrefix(head, "version https://git-lfs."):
+		return "this is a Git LFS pointer, not the file itself. Install git-lfs and run git lfs pull."
 	}
-	return at
+	return ""
+}
+
+func hasAnyPrefix(text []byte, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) })
 }
 
 func faultAt(data []byte, offset int, message string) *Fault {
 	before := data[:offset]
 	return &Fault{bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1, message}
-}
-
-var (
-	yamlLine = regexp.MustCompile(`(?s)line (\d+): (.*)`)
-	// Each of these finds a likely cause of a syntax error; the first group marks the column.
-	causes = []struct {
-		pattern *regexp.Regexp
-		message string
-	}{
-		{regexp.MustCompile(`^[ -]*(\t)`), "a tab indents this line. YAML indents with spaces."},
-		{regexp.MustCompile(`^(<{7}) `), "this is an unresolved merge conflict."},
-		{regexp.MustCompile(`[\[{,] *(?:[\w./-]+: +)?(\$\{\{)`), "a ${{ }} inside [ ] or { } needs quotes around it."},
-		{templateAction, unrendered},
-		{regexp.MustCompile("^[ -]*(\u00a0)"), "a no-break space indents this line. Replace it with an ordinary space."},
-		{regexp.MustCompile("^[ -]*[\\w./-]+:(\u00a0)"), "a no-break space follows this key. Replace it with an ordinary space."},
-		{regexp.MustCompile("^(```)"), "this is the fence of a Markdown code block. Remove it, and the one that closes it."},
-	}
-	templateAction = regexp.MustCompile(`(?:^\s*|^\s*- +|^[^#"']*: +)(\{\{|\{%)`)
-)
-
-const unrendered = "this is an unrendered template. Render it first, or install its chart with type: helm."
-
-// Syntax turns a YAML parser's error about text into a fault that names the cause where it can be told.
-func Syntax(text []byte, err error) *Fault {
-	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-	if m := yamlLine.FindStringSubmatch(message); m != nil {
-		line, _ = strconv.Atoi(m[1])
-		message, _, _ = strings.Cut(m[2], "\n")
-	}
-	if rest, unknown := strings.CutPrefix(message, "unknown anchor '"); unknown {
-		// This is often a password, so it isn't repeated.
-		name, _, _ := strings.Cut(rest, "'")
-		return faultAt(text, max(0, bytes.Index(text, []byte("*"+name))), "this begins with *, so YAML takes it for an alias, and no anchor has that name. If it is text, put it in quotes.")
-	}
-	lines := strings.Split(string(text), "\n")
-	line = max(1, min(line, len(lines)))
-	// The parser often blames the line on which the enclosing block began.
-	for _, near := range []int{line, line + 1, line + 2, line - 1} {
-		if near < 1 || near > len(lines) {
-			continue
-		}
-		for _, cause := range causes {
-			if m := cause.pattern.FindStringSubmatchIndex(lines[near-1]); m != nil {
-				return &Fault{near, m[2] + 1, cause.message}
-			}
-		}
-	}
-	if fault := Template(text); fault != nil {
-		return fault
-	}
-	// The parser quotes the text that it choked on, which may be a secret.
-	message, _, _ = strings.Cut(message, " `")
-	message, _, _ = strings.Cut(message, ": map[")
-	column := len(lines[line-1]) - len(strings.TrimLeft(lines[line-1], " ")) + 1
-	return &Fault{line, column, "this isn't valid YAML: " + message + "."}
-}
-
-// Template returns the first place where text holds a template's action in place of a value, if it has one.
-func Template(text []byte) *Fault {
-	number := 0
-	for line := range bytes.Lines(text) {
-		number++
-		if m := templateAction.FindSubmatchIndex(line); m != nil {
-			return &Fault{number, m[2] + 1, unrendered}
-		}
-	}
-	return nil
 }
