@@ -2,11 +2,8 @@
 package manifest
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -29,12 +26,6 @@ const (
 
 // ErrTooMany says that MaxObjects was passed.
 var ErrTooMany = fmt.Errorf("a deck may hold up to %d objects. Split it into several decks", MaxObjects)
-
-// document is a part of a file, with the line on which it begins.
-type document struct {
-	line int
-	text []byte
-}
 
 // Parse returns the objects in a file. What kubectl tolerates but is probably a mistake goes to warn, if not nil.
 func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstructured, error) {
@@ -61,9 +52,11 @@ func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstruc
 		encoded := d.text
 		if !isJSON {
 			var doubt *textfile.Fault
-			if encoded, doubt, fault = toJSON(d.text); fault != nil {
+			encoded, doubt, fault = toJSON(d.text)
+			if fault != nil {
 				return nil, place(fault)
-			} else if doubt != nil && warn != nil {
+			}
+			if doubt != nil && warn != nil {
 				warn(place(doubt).Error())
 			}
 		}
@@ -96,64 +89,6 @@ func toJSON(text []byte) (encoded []byte, doubt, fault *textfile.Fault) {
 	return encoded, textfile.DuplicateKey(text), nil
 }
 
-// splitJSON splits a stream of JSON values, if that is what text is.
-func splitJSON(text []byte) ([]document, bool) {
-	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
-		return nil, false
-	}
-	var documents []document
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for line, counted := 1, 0; len(documents) <= MaxObjects; {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
-			return documents, errors.Is(err, io.EOF)
-		}
-		start := int(decoder.InputOffset()) - len(raw)
-		line += bytes.Count(text[counted:start], []byte("\n"))
-		counted = start
-		documents = append(documents, document{line, raw})
-	}
-	return documents, true
-}
-
-func splitYAML(text []byte) []document {
-	var documents []document
-	start, startLine, offset, number, blank := 0, 1, 0, 0, true
-	for line := range bytes.Lines(text) {
-		number++
-		marker := len(line) >= 3 && (string(line[:3]) == "---" || string(line[:3]) == "...") &&
-			(len(line) == 3 || strings.IndexByte(" \t\n#", line[3]) >= 0)
-		rest := line
-		if marker {
-			if !blank {
-				documents = append(documents, document{startLine, text[start:offset]})
-			}
-			rest = bytes.TrimLeft(line[3:], " \t")
-			start, startLine, blank = offset+len(line)-len(rest), number, true
-		}
-		if rest = bytes.TrimSpace(rest); len(rest) > 0 && rest[0] != '#' && line[0] != '%' {
-			blank = false
-		}
-		offset += len(line)
-	}
-	if !blank {
-		documents = append(documents, document{startLine, text[start:]})
-	}
-	return documents
-}
-
-// firstLine returns the number of the first line that is neither blank nor a comment.
-func firstLine(text []byte) int {
-	number := 1
-	for line := range bytes.Lines(text) {
-		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
-			break
-		}
-		number++
-	}
-	return number
-}
-
 // collect appends the objects in a decoded document. The items of a typed list inherit its version and kind.
 func collect(objects []*unstructured.Unstructured, value any, apiVersion, kind string) ([]*unstructured.Unstructured, error) {
 	var items []any
@@ -172,7 +107,9 @@ func collect(objects []*unstructured.Unstructured, value any, apiVersion, kind s
 		}
 		list, hasItems := v["items"]
 		if element, isList := strings.CutSuffix(object.GetKind(), "List"); isList && (hasItems || element == "") {
-			items, apiVersion, kind = []any{list}, object.GetAPIVersion(), element
+			items = []any{list}
+			apiVersion = object.GetAPIVersion()
+			kind = element
 			break
 		}
 		if len(objects) >= MaxObjects {
@@ -193,7 +130,9 @@ func collect(objects []*unstructured.Unstructured, value any, apiVersion, kind s
 
 // check makes sure that the object's identity and metadata can be read without loss.
 func check(object *unstructured.Unstructured) error {
-	kind, metadata := object.GetKind(), object.Object["metadata"]
+	kind := object.GetKind()
+	metadata := object.Object["metadata"]
+	forKustomize := object.GetAPIVersion() == "" || strings.HasPrefix(object.GetAPIVersion(), "kustomize.config.k8s.io/")
 	switch {
 	case object.Object["decks"] != nil && kind == "":
 		return errors.New("this is a Deckfile, not a manifest")
@@ -201,7 +140,7 @@ func check(object *unstructured.Unstructured) error {
 		return errors.New("this is a Helm chart, not a manifest. Use type: helm")
 	case kind == "":
 		return errors.New("this object has no kind")
-	case kind == "Kustomization" && (object.GetAPIVersion() == "" || strings.HasPrefix(object.GetAPIVersion(), "kustomize.config.k8s.io/")):
+	case kind == "Kustomization" && forKustomize:
 		return errors.New("this is a kustomization, not a manifest. Use type: kustomize")
 	case object.GetAPIVersion() == "":
 		return fmt.Errorf("this %s has no apiVersion", kind)

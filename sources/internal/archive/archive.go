@@ -41,7 +41,8 @@ func OnDisk() *Budget { return &Budget{maxBytes: 2 << 30, maxEntries: 500_000} }
 
 // Spend counts one entry of the given size.
 func (b *Budget) Spend(size int64) error {
-	if b.entries++; b.entries > b.maxEntries {
+	b.entries++
+	if b.entries > b.maxEntries {
 		return fmt.Errorf("it holds more than the limit of %d entries", b.maxEntries)
 	}
 	if size > b.maxBytes-b.bytes {
@@ -70,7 +71,8 @@ func NewWriter(w io.Writer) *Writer {
 func (w *Writer) Add(f File) error {
 	header := &tar.Header{Name: f.Name, Mode: 0o644, Size: int64(len(f.Data)), Typeflag: tar.TypeReg}
 	if f.Link != "" {
-		header.Typeflag, header.Linkname = tar.TypeSymlink, f.Link
+		header.Typeflag = tar.TypeSymlink
+		header.Linkname = f.Link
 	}
 	if err := w.tar.WriteHeader(header); err != nil {
 		return err
@@ -84,7 +86,8 @@ func (w *Writer) Close() error { return errors.Join(w.tar.Close(), w.zip.Close()
 
 // Pack writes a folder as an archive, without its .git.
 func Pack(w io.Writer, dir string) error {
-	out, budget := NewWriter(w), OnDisk()
+	out := NewWriter(w)
+	budget := OnDisk()
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err

@@ -1,10 +1,14 @@
 package archive
 
 import (
+	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -37,6 +41,50 @@ func TestReadRefuses(t *testing.T) {
 		if _, err := Read(data, &Budget{maxBytes: 1 << 20, maxEntries: 2}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestACheckoutMayHold2GiBAnd500000Files(t *testing.T) {
+	size := OnDisk()
+	if err := errors.Join(size.Spend(1<<30), size.Spend(1<<30)); err != nil {
+		t.Errorf("exactly 2 GiB: %v", err)
+	}
+	if err := size.Spend(1); !strings.Contains(fmt.Sprint(err), "over the limit of 2048 MiB") {
+		t.Errorf("one byte more: %v", err)
+	}
+	count := OnDisk()
+	for range 500_000 {
+		if err := count.Spend(0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := count.Spend(0); !strings.Contains(fmt.Sprint(err), "limit of 500000 entries") {
+		t.Errorf("one file more: %v", err)
+	}
+}
+
+// A fresh checkout goes through Pack and a cached one through Extract. Both go by the size, before any content.
+func TestACheckoutOverTheLimitIsRefusedUnread(t *testing.T) {
+	const tooLarge, want = 2<<30 + 1, "over the limit of 2048 MiB"
+	var headerOnly bytes.Buffer
+	w := NewWriter(&headerOnly)
+	if err := errors.Join(w.tar.WriteHeader(&tar.Header{Name: "large", Size: tooLarge}), w.zip.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if err := Extract(&headerOnly, t.TempDir()); !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("Extract: %v", err)
+	}
+
+	if runtime.GOOS == "windows" {
+		t.Skip("the file below wouldn't be sparse")
+	}
+	dir := t.TempDir()
+	sparse := filepath.Join(dir, "large")
+	if err := errors.Join(os.WriteFile(sparse, nil, 0o600), os.Truncate(sparse, tooLarge)); err != nil {
+		t.Fatal(err)
+	}
+	if err := Pack(io.Discard, dir); !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("Pack: %v", err)
 	}
 }
 

@@ -3,28 +3,18 @@ package fetch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net"
 	"net/url"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	"gopkg.in/yaml.v3"
-	"helm.sh/helm/v3/pkg/helmpath"
-	"helm.sh/helm/v3/pkg/registry"
-	"helm.sh/helm/v3/pkg/repo"
 
 	"github.com/getdeck/deck/internal/suggest"
 	"github.com/getdeck/deck/internal/textfile"
 )
-
-var registryHiccup = regexp.MustCompile(`status code (5\d\d|429)|connection (reset|refused)|EOF`)
 
 // maxIndexValues bounds the memory that reading a repository's index takes.
 const maxIndexValues = 4_000_000
@@ -64,7 +54,8 @@ func (f *Fetcher) fromRepository(ctx context.Context, repository, name, version 
 	if err != nil {
 		return "", nil, fmt.Errorf("%s isn't a valid URL", Display(repository))
 	}
-	if access, err = withHelmCredentials(base, access); err != nil {
+	access, err = withHelmCredentials(base, access)
+	if err != nil {
 		return "", nil, err
 	}
 	location := base.JoinPath("index.yaml")
@@ -141,123 +132,4 @@ func pick(versions []string, want string) (string, error) {
 		newest = append(newest, v.Original())
 	}
 	return "", fmt.Errorf("no version matches %q. The newest are: %s", cmp.Or(want, "*"), strings.Join(newest[:min(len(newest), 5)], ", "))
-}
-
-// helmRepositories returns what helm repo add has stored.
-func helmRepositories() []*repo.Entry {
-	file, err := repo.LoadFile(cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")))
-	if err != nil {
-		return nil
-	}
-	return slices.DeleteFunc(file.Repositories, func(entry *repo.Entry) bool { return entry == nil })
-}
-
-// RepositoryNamed returns the address that helm repo add has stored under a name, or "".
-func RepositoryNamed(name string) string {
-	for _, entry := range helmRepositories() {
-		if entry.Name == name {
-			return entry.URL
-		}
-	}
-	return ""
-}
-
-// withHelmCredentials fills in what Helm has stored for the repository, and moves the address's own credentials to it.
-func withHelmCredentials(repository *url.URL, access Access) (Access, error) {
-	takeCredentials(repository, &access)
-	if access.Username != "" || access.Insecure || access.CA != nil {
-		// The Deckfile has its own idea of the connection, which stored credentials must not be subject to.
-		return access, nil
-	}
-	for _, entry := range helmRepositories() {
-		if strings.TrimRight(entry.URL, "/") != repository.String() {
-			continue
-		}
-		stored := Access{Username: entry.Username, Password: entry.Password, PassCredentials: entry.PassCredentialsAll, Insecure: entry.InsecureSkipTLSverify}
-		var problems error
-		read := func(file string) []byte {
-			if file == "" {
-				return nil
-			}
-			data, err := os.ReadFile(file)
-			problems = errors.Join(problems, err)
-			return data
-		}
-		stored.CA, stored.Cert, stored.Key = read(entry.CAFile), read(entry.CertFile), read(entry.KeyFile)
-		return stored, problems
-	}
-	return access, nil
-}
-
-func takeCredentials(address *url.URL, access *Access) {
-	if address.User != nil {
-		access.Username = address.User.Username()
-		access.Password, _ = address.User.Password()
-		address.User = nil
-	}
-}
-
-// pull gets a chart from an OCI registry, with the credentials of helm registry login or docker login.
-func pull(ctx context.Context, ref, version string, access Access) (string, []byte, error) {
-	address, err := url.Parse(ref)
-	if err != nil {
-		return "", nil, fmt.Errorf("%s isn't a valid OCI address", Display(ref))
-	}
-	takeCredentials(address, &access)
-	name := address.Host + address.Path
-	var data []byte
-	try := func(plainHTTP bool) error {
-		client, err := registryClient(ctx, access, plainHTTP)
-		if err != nil {
-			return err
-		}
-		tagged := name
-		if !strings.ContainsAny(address.Path, ":@") {
-			// A registry may allow pulling but not listing, so an exact version asks for no list.
-			if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil {
-				tags, err := client.Tags(name)
-				if err != nil {
-					return err
-				}
-				if version, err = pick(tags, version); err != nil {
-					return err
-				}
-			}
-			tagged += ":" + version
-		}
-		result, err := client.Pull(tagged)
-		if err == nil {
-			data, version = result.Chart.Data, cmp.Or(version, result.Chart.Meta.Version)
-		}
-		return err
-	}
-	err = retry(ctx, func(err error) bool { return registryHiccup.MatchString(err.Error()) }, func() error {
-		err := try(access.PlainHTTP)
-		// Docker, too, lets a registry on this machine go without TLS.
-		local := address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()
-		if err != nil && local && strings.Contains(err.Error(), "HTTP response to HTTPS client") {
-			return try(true)
-		}
-		return err
-	})
-	if err != nil {
-		return "", nil, fmt.Errorf("can't pull oci://%s: %s", name, Display(err.Error()))
-	}
-	return version, data, nil
-}
-
-func registryClient(ctx context.Context, access Access, plainHTTP bool) (*registry.Client, error) {
-	client, err := access.client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	options := []registry.ClientOption{
-		registry.ClientOptHTTPClient(client), registry.ClientOptWriter(io.Discard), registry.ClientOptEnableCache(true),
-		registry.ClientOptCredentialsFile(cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json"))),
-		registry.ClientOptBasicAuth(access.Username, access.Password),
-	}
-	if plainHTTP {
-		options = append(options, registry.ClientOptPlainHTTP())
-	}
-	return registry.NewClient(options...)
 }

@@ -85,7 +85,8 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 	var pinned *Pin
 	key := request.key()
 	if i := slices.IndexFunc(f.Lock, func(p Pin) bool { return p.key() == key }); i >= 0 {
-		pinned, key = &f.Lock[i], key+"\x00pinned"
+		pinned = &f.Lock[i]
+		key = key + "\x00pinned"
 	}
 	result, err := f.contents.do(key, func() (fetched, error) {
 		if pinned != nil {

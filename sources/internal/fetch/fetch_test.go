@@ -1,6 +1,8 @@
 package fetch
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -31,6 +33,27 @@ func TestPassingFailuresAreRetriedAndOthersAreNot(t *testing.T) {
 	}
 }
 
+func TestRetryEndsWithTheLastErrorOrTheInterruption(t *testing.T) {
+	always := func(error) bool { return true }
+	tries := 0
+	err := retry(t.Context(), always, func() error {
+		tries++
+		return fmt.Errorf("try %d", tries)
+	})
+	if fmt.Sprint(err) != "try 4" {
+		t.Errorf("got %v", err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	err = retry(ctx, always, func() error {
+		cancel()
+		return errors.New("refused")
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestLimits(t *testing.T) {
 	defer func(old time.Duration) { maxSilence = old }(maxSilence)
 	for want, handler := range map[string]http.HandlerFunc{
@@ -45,7 +68,8 @@ func TestLimits(t *testing.T) {
 			}
 		},
 	} {
-		if maxSilence = time.Minute; want == "sent nothing for" {
+		maxSilence = time.Minute
+		if want == "sent nothing for" {
 			maxSilence = 200 * time.Millisecond
 		}
 		if _, _, err := get(t.Context(), serve(t, handler), Access{}); !strings.Contains(fmt.Sprint(err), want) {

@@ -99,7 +99,8 @@ func (f *Fetcher) clone(ctx context.Context, repository, revision string) (commi
 		err = fetch("--no-tags", "--", "origin", revision)
 	case abbreviation.MatchString(revision):
 		// No server resolves a short commit, and some don't serve a full one by name.
-		target, err = revision, fetch("--tags", "--", "origin")
+		target = revision
+		err = fetch("--tags", "--", "origin")
 	}
 	if err != nil {
 		return "", nil, err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,8 +18,6 @@ const (
 	maxRedirects = 10
 	// maxTransfer ends a server that keeps a download alive with a trickle.
 	maxTransfer = 15 * time.Minute
-	attempts    = 4
-	firstPause  = 200 * time.Millisecond
 )
 
 // maxSilence is a variable so that tests needn't wait it out.
@@ -100,13 +97,18 @@ func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
 	detach := context.AfterFunc(l.run, func() { cancel(l.run.Err()) })
 	silence := limitError(fmt.Sprintf("the server sent nothing for %s", maxSilence))
 	body := &limitedBody{ctx: ctx, watchdog: time.AfterFunc(maxSilence, func() { cancel(silence) })}
-	body.release = func() { body.watchdog.Stop(); detach(); cancel(nil) }
+	body.release = func() {
+		body.watchdog.Stop()
+		detach()
+		cancel(nil)
+	}
 	response, err := l.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		defer body.release()
 		return nil, body.cause(err)
 	}
-	body.ReadCloser, response.Body = response.Body, body
+	body.ReadCloser = response.Body
+	response.Body = body
 	if response.ContentLength > maxDownload {
 		return nil, errors.Join(errTooLarge, body.Close())
 	}
@@ -133,7 +135,8 @@ func (b *limitedBody) cause(err error) error {
 func (b *limitedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	b.watchdog.Reset(maxSilence)
-	if b.size += n; b.size > maxDownload {
+	b.size += n
+	if b.size > maxDownload {
 		return n, errTooLarge
 	}
 	return n, b.cause(err)
@@ -142,33 +145,6 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 func (b *limitedBody) Close() error {
 	defer b.release()
 	return b.ReadCloser.Close()
-}
-
-// retry runs try until it succeeds, fails for good, or has had its attempts.
-func retry(ctx context.Context, passing func(error) bool, try func() error) error {
-	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, pause*2 {
-		err := try()
-		if err == nil || attempt == attempts || !passing(err) {
-			return err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func mayPass(err error) bool {
-	if status, ok := errors.AsType[StatusError](err); ok {
-		return status.Code >= 500 || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
-	}
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return !dns.IsNotFound
-	}
-	_, overLimit := errors.AsType[limitError](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !overLimit && !untrusted
 }
 
 // get downloads address, and returns the addresses that it was redirected through, the last first.
