@@ -35,7 +35,8 @@ func loadContext(name string) (string, *rest.Config, error) {
 	if err != nil {
 		return "", nil, fmt.Errorf("can't read your kubeconfig: %w", err)
 	}
-	if name = cmp.Or(name, kubeconfig.CurrentContext); name == "" {
+	name = cmp.Or(name, kubeconfig.CurrentContext)
+	if name == "" {
 		return "", nil, errors.New("your kubeconfig has no current context. Pass --context NAME, or --provider k3d to make a cluster")
 	}
 	if kubeconfig.Contexts[name] == nil {
@@ -43,22 +44,6 @@ func loadContext(name string) (string, *rest.Config, error) {
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	return name, config, err
-}
-
-func (p *Provider) connectContext(ctx context.Context) (*Cluster, error) {
-	name, config, err := loadContext(p.options.Context)
-	if err != nil {
-		return nil, err
-	}
-	if err := probe(ctx, config, "/version"); err != nil {
-		return nil, fmt.Errorf("the cluster of context %s, at %s, can't be used: %w. Start it, or pick another with --context", name, config.Host, err)
-	}
-	c := &Cluster{Name: name, Context: name, Provider: p.Kind, Ports: []Port{}, Config: config}
-	// A bare cluster has no nodes by whichever name it is reached.
-	if s, ok := bareAt(ctx, config.Host); ok {
-		c.NoPods, c.NoControllers = true, s.noControllers
-	}
-	return c, nil
 }
 
 // editKubeconfig changes the user's kubeconfig files under a lock. edit gets them all, and changes them in place.
@@ -71,9 +56,11 @@ func editKubeconfig(ctx context.Context, edit func(configs []*clientcmdapi.Confi
 	}
 	defer unlock()
 	files := kubeconfigFiles()
-	configs, before := make([]*clientcmdapi.Config, len(files)), make([]string, len(files))
+	configs := make([]*clientcmdapi.Config, len(files))
+	before := make([]string, len(files))
 	for i, file := range files {
-		if configs[i], err = clientcmd.LoadFromFile(file); errors.Is(err, fs.ErrNotExist) {
+		configs[i], err = clientcmd.LoadFromFile(file)
+		if errors.Is(err, fs.ErrNotExist) {
 			configs[i] = clientcmdapi.NewConfig()
 		} else if err != nil {
 			return fmt.Errorf("%s can't be read, and is left as it is: %w", file, err)
@@ -87,20 +74,25 @@ func editKubeconfig(ctx context.Context, edit func(configs []*clientcmdapi.Confi
 	edit(configs)
 	for i, file := range files {
 		text, err := clientcmd.Write(*configs[i])
-		if err == nil && string(text) != before[i] && file != os.DevNull {
-			err = home.WriteFile(file, text, 0o600)
-		}
 		if err != nil {
+			return err
+		}
+		if string(text) == before[i] || file == os.DevNull {
+			continue
+		}
+		if err := home.WriteFile(file, text, 0o600); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// mergeKubeconfig puts a cluster's context into the file that has it already, or else into the first.
 func mergeKubeconfig(ctx context.Context, cluster *clientcmdapi.Config, selectContext bool) error {
 	name := cluster.CurrentContext
 	return editKubeconfig(ctx, func(configs []*clientcmdapi.Config) {
-		into := configs[max(0, slices.IndexFunc(configs, func(c *clientcmdapi.Config) bool { return c.Contexts[name] != nil }))]
+		holder := slices.IndexFunc(configs, func(c *clientcmdapi.Config) bool { return c.Contexts[name] != nil })
+		into := configs[max(0, holder)]
 		entry := *cluster.Contexts[name]
 		if old := into.Contexts[name]; old != nil {
 			entry.Namespace = old.Namespace

@@ -5,17 +5,19 @@ package provider
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
-	"k8s.io/client-go/rest"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"gopkg.in/yaml.v3"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/words"
+	"github.com/getdeck/deck/provider/internal/driver"
 )
 
 // Options is what a provider needs beyond the Deckfile's cluster block.
@@ -33,95 +35,33 @@ type Options struct {
 	Origin, Dir string
 	// TTL, if not zero, is how long from now the cluster may live before deck gc removes it.
 	TTL time.Duration
+	// LeaveKubeconfig keeps Up and Delete away from the user's kubeconfig: no context is added, selected or removed.
+	// The cluster is then reached through [Cluster.Config].
+	LeaveKubeconfig bool
 	// ReadFile reads a file that nativeConfig names.
 	ReadFile func(ctx context.Context, name string) ([]byte, error)
 	// These may be nil, and are called from several goroutines.
 	Progress, Warn, Debug func(message string)
 }
 
-// Provider manages one cluster.
+// Provider manages one cluster. Several may be used at once.
 type Provider struct {
-	// Kind is k3d, kind, bare, kubectlctx or beiboot.
+	// Kind is the provider's name, such as k3d or kubectlctx.
 	Kind string
 	// Name is the cluster's. It is empty for kubectlctx.
 	Name string
 
-	definition deckfile.Cluster
-	options    Options
-	driver     driver
-	native     nativeConfig
+	definition  deckfile.Cluster
+	options     Options
+	description description
+	config      driver.Config
+	// unpublished holds the host ports of a nativeConfig that was written for another provider.
+	unpublished []driver.HostPort
+	// created is the creation time in the record of the cluster that Up made, or nil.
+	created atomic.Pointer[time.Time]
 }
 
-// Cluster is a cluster that answers.
-type Cluster struct {
-	Name     string `json:"name"`
-	Context  string `json:"context"`
-	Provider string `json:"provider"`
-	Ports    []Port `json:"ports"`
-	// Expires is zero if the cluster has no TTL.
-	Expires time.Time `json:"expires,omitzero"`
-
-	Config *rest.Config `json:"-"`
-	// NoPods says that the cluster has no nodes, and NoControllers that it has no controller manager either.
-	NoPods        bool `json:"-"`
-	NoControllers bool `json:"-"`
-	// Images maps each image that was loaded from the local Docker to its ID.
-	Images map[string]string `json:"-"`
-	// HostPorts maps each TCP host port that the Deckfile names to the one in use, or to 0 if it isn't published.
-	HostPorts map[int]int `json:"-"`
-}
-
-// Port is a port of the cluster that is published on the host.
-type Port struct {
-	Host      int    `json:"host"`
-	Container int    `json:"container"`
-	Protocol  string `json:"protocol"`
-}
-
-// driver is one way of running a cluster.
-type driver interface {
-	inspect(ctx context.Context) (status, error)
-	// create returns the host ports that it moved for an instance.
-	create(ctx context.Context) (moved map[int]int, err error)
-	start(ctx context.Context) error
-	stop(ctx context.Context) error
-	// remove deletes whatever exists of the cluster.
-	remove(ctx context.Context) error
-	kubeconfig(ctx context.Context) (*clientcmdapi.Config, error)
-	save(ctx context.Context, r record) error
-}
-
-// status is what a driver finds.
-type status struct {
-	exists, running bool
-	// halfMade marks a cluster whose creation deck began and didn't finish.
-	halfMade bool
-	// record is nil for a cluster that deck has never used.
-	record        *record
-	ports         []Port
-	noControllers bool
-}
-
-// nativeConfig is what deck needs to know of a provider's own config.
-type nativeConfig struct {
-	name, digest string
-	ports        []hostPort
-	// files are read at creation, and reaches is what else the config asks of this machine.
-	files, reaches []string
-	// keepKubeconfig and keepContext turn off merging the context and selecting it.
-	keepKubeconfig, keepContext bool
-}
-
-// builtIn holds the versions that minVersion is compared with.
-var builtIn = map[string]string{"k3d": k3dVersion, "kind": kindVersion}
-
-// maxName is k3d's limit, which leaves room for its nodes' names within a host name.
-const maxName = 32
-
-var (
-	clusterName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
-	notInName   = regexp.MustCompile(`[^a-z0-9]+`)
-)
+var clusterName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
 
 // New checks a cluster block, which may be nil, with no Docker and no network. Mistakes are of type deckfile.Errors.
 func New(definition *deckfile.Cluster, options Options) (*Provider, error) {
@@ -130,80 +70,73 @@ func New(definition *deckfile.Cluster, options Options) (*Provider, error) {
 			*report = func(string) {}
 		}
 	}
-	p := &Provider{definition: deckfile.Cluster{Provider: "kubectlctx"}, options: options}
+	p := &Provider{definition: deckfile.Cluster{Provider: byContext}, options: options}
 	if definition != nil {
 		p.definition = *definition
 	}
 	p.Kind = cmp.Or(strings.ToLower(options.Provider), p.definition.Provider)
-	own := p.Kind == p.definition.Provider
-
-	// A config for another provider still says what the cluster is called, and which ports won't be there.
-	var problems deckfile.Errors
-	k3d, kind := &k3dDriver{Provider: p}, &kindDriver{Provider: p}
-	switch p.definition.Provider {
-	case "k3d":
-		p.native, problems = k3d.configure(p.definition.NativeConfig)
-	case "kind":
-		p.native, problems = kind.configure(p.definition.NativeConfig)
+	var registered bool
+	p.description, registered = lookUp(p.Kind)
+	if !registered {
+		return nil, unknownProvider(cmp.Or(options.Provider, p.Kind))
 	}
-	if own {
-		problems = append(p.checkMinVersion(), problems...)
-	} else {
-		p.native, problems = nativeConfig{name: p.native.name, ports: p.native.ports}, nil
-	}
-	switch p.Kind {
-	case "k3d":
-		if p.driver = k3d; !own {
-			_, problems = k3d.configure(nil)
-		}
-	case "kind":
-		if p.driver = kind; !own {
-			_, problems = kind.configure(nil)
-		}
-	case "bare":
-		p.driver = &bareDriver{p}
-	case "kubectlctx", "beiboot":
+	if !p.hasDriver() {
 		return p, nil
-	default:
-		return nil, fmt.Errorf("there is no provider %q. Use k3d, kind, bare or kubectlctx", options.Provider)
 	}
-	if problem := p.name(); problem != "" {
-		problems = append(deckfile.Errors{{Pos: p.definition.Pos, Message: problem}}, problems...)
-	}
-	if len(problems) > 0 {
+	configProblems := p.configure()
+	nameProblems := p.chooseName()
+	if problems := slices.Concat(nameProblems, configProblems); len(problems) > 0 {
 		return nil, problems
 	}
 	return p, nil
 }
 
-func (p *Provider) name() (problem string) {
-	derived := notInName.ReplaceAllString(strings.ToLower(p.options.DefaultName), "-")
-	p.Name = cmp.Or(strings.Trim(cmp.Or(p.definition.Name, p.native.name, shorten(derived)), "-"), "deck")
-	if !clusterName.MatchString(p.Name) || len(p.Name) > maxName && p.Kind == "k3d" && p.options.Instance == "" {
-		return fmt.Sprintf("%q can't name a cluster. Use up to %d letters, digits and dashes.", p.Name, maxName)
+// configure reads the nativeConfig, and checks it if it was written for the provider in use.
+func (p *Provider) configure() (problems deckfile.Errors) {
+	if p.Kind == p.definition.Provider {
+		p.config, problems = p.readConfig(p.description, p.definition.NativeConfig)
+		return append(p.checkMinVersion(), problems...)
 	}
-	if p.options.Instance != "" {
+	// A config for another provider still says what the cluster is called, and which ports won't be there.
+	other, _ := lookUp(p.definition.Provider)
+	ignored, _ := p.readConfig(other, p.definition.NativeConfig)
+	p.config, problems = p.readConfig(p.description, nil)
+	p.config.Name = ignored.Name
+	p.unpublished = ignored.Ports
+	return problems
+}
+
+func (p *Provider) readConfig(d description, root *yaml.Node) (driver.Config, deckfile.Errors) {
+	if d.readConfig == nil {
+		return driver.Config{}, nil
+	}
+	checker := &driver.Checker{Root: root, Pos: p.definition.Pos}
+	config := d.readConfig(checker, p.log())
+	return config, checker.Errors
+}
+
+func (p *Provider) chooseName() deckfile.Errors {
+	derived := driver.Shorten(words.Slug(p.options.DefaultName))
+	given := cmp.Or(p.definition.Name, p.config.Name, derived)
+	p.Name = cmp.Or(strings.Trim(given, "-"), "deck")
+	isInstance := p.options.Instance != ""
+	tooLong := p.description.limitsNames && len(p.Name) > driver.MaxName && !isInstance
+	if tooLong || !clusterName.MatchString(p.Name) {
+		message := fmt.Sprintf("%q can't name a cluster. Use up to %d letters, digits and dashes.", p.Name, driver.MaxName)
+		return deckfile.Errors{{Pos: p.definition.Pos, Message: message}}
+	}
+	if isInstance {
 		if !p.options.KeepName {
 			p.Name += "-" + p.options.Instance
 		}
-		p.Name = shorten(p.Name)
+		p.Name = driver.Shorten(p.Name)
 	}
-	return ""
+	return nil
 }
-
-// shorten fits a name within the limit, and keeps different names different.
-func shorten(name string) string {
-	if len(name) <= maxName {
-		return name
-	}
-	return strings.TrimRight(name[:maxName-7], "-.") + "-" + digest([]byte(name))[:6]
-}
-
-func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 func (p *Provider) checkMinVersion() deckfile.Errors {
-	have, isBuiltIn := builtIn[p.Kind]
-	if p.definition.MinVersion == "" || !isBuiltIn {
+	have := p.description.version
+	if p.definition.MinVersion == "" || have == "" {
 		return nil
 	}
 	message := fmt.Sprintf("minVersion must be a version, such as 5.0.0, but is %q.", p.definition.MinVersion)
@@ -216,13 +149,31 @@ func (p *Provider) checkMinVersion() deckfile.Errors {
 	return deckfile.Errors{{Pos: p.definition.MinVersionPos, Message: message}}
 }
 
+// hasDriver is false for a provider that only connects.
+func (p *Provider) hasDriver() bool { return p.description.newDriver != nil }
+
+// driver is made anew each time, so that it follows the exported Name.
+func (p *Provider) driver() driver.Driver {
+	return p.description.newDriver(driver.Spec{
+		Name: p.Name, Config: p.config, Images: p.definition.Images, ImageCache: p.definition.ImageCache,
+		Instance: p.options.Instance, KeepName: p.options.KeepName, Dir: p.options.Dir, ReadFile: p.options.ReadFile, Log: p.log(),
+	})
+}
+
+func (p *Provider) log() driver.Log {
+	return driver.Log{Progress: p.options.Progress, Warn: p.options.Warn, Debug: p.options.Debug}
+}
+
 // Files returns the files that nativeConfig names.
-func (p *Provider) Files() []string { return p.native.files }
+func (p *Provider) Files() []string { return p.config.Files }
 
 // Reaches lists what the cluster block asks of this machine, apart from Files.
 func (p *Provider) Reaches() []string {
-	list := append([]string{}, p.native.reaches...)
-	if _, hasNodes := p.driver.(nodeDriver); hasNodes {
+	list := append([]string{}, p.config.Reaches...)
+	if !p.hasDriver() {
+		return list
+	}
+	if _, loadsImages := p.driver().(driver.ImageLoader); loadsImages {
 		for _, image := range p.definition.Images {
 			list = append(list, "copy the image "+image+" from your Docker into the cluster")
 		}
@@ -232,9 +183,12 @@ func (p *Provider) Reaches() []string {
 
 // Context returns the name of the cluster's context in the kubeconfig.
 func (p *Provider) Context() (string, error) {
-	if p.driver == nil {
+	if !p.hasDriver() {
 		name, _, err := loadContext(p.options.Context)
 		return name, err
 	}
-	return p.Kind + "-" + p.Name, nil
+	return p.qualifiedName(), nil
 }
+
+// qualifiedName names the context and the lock of a cluster that has a driver.
+func (p *Provider) qualifiedName() string { return p.Kind + "-" + p.Name }

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package provider
+package bare
 
 import (
 	"context"

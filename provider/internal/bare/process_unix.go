@@ -1,6 +1,6 @@
 //go:build unix
 
-package provider
+package bare
 
 import (
 	"context"
@@ -39,7 +39,10 @@ func (p process) start(program, dir string, args []string) error {
 	defer log.Close()
 	// The child writes its own id, so that there is no moment at which deck could die and leave it nameless.
 	command := exec.Command("/bin/sh", append([]string{"-c", `echo $$ >&3 && exec "$@"`, "sh", program}, args...)...)
-	command.Dir, command.Stdout, command.Stderr, command.ExtraFiles = dir, log, log, []*os.File{pidFile}
+	command.Dir = dir
+	command.Stdout = log
+	command.Stderr = log
+	command.ExtraFiles = []*os.File{pidFile}
 	command.Env = []string{} // ETCD_* and proxy variables would override the flags
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {
@@ -59,19 +62,24 @@ func (p process) running() bool {
 }
 
 func (p process) stop(ctx context.Context, gently bool) error {
-	began, asked := time.Now(), false
+	began := time.Now()
+	asked := false
 	err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
 		text, _ := os.ReadFile(p.pidFile)
 		if !p.running() {
 			return true, nil
 		}
+		id, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+		if id <= 1 {
+			return false, nil // it hasn't written its id yet
+		}
 		// A signal fails only if the process has just ended.
-		if id, _ := strconv.Atoi(strings.TrimSpace(string(text))); id <= 1 {
-			return false, nil
-		} else if !gently || time.Since(began) > graceTime {
+		switch {
+		case !gently || time.Since(began) > graceTime:
 			_ = syscall.Kill(id, syscall.SIGKILL)
-		} else if !asked {
-			_, asked = syscall.Kill(id, syscall.SIGTERM), true
+		case !asked:
+			_ = syscall.Kill(id, syscall.SIGTERM)
+			asked = true
 		}
 		return false, nil
 	})

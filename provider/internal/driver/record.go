@@ -1,4 +1,4 @@
-package provider
+package driver
 
 import (
 	"encoding/json"
@@ -7,11 +7,12 @@ import (
 	"time"
 )
 
-const recordFormat = 1
+// Format is the version of everything that is stored about an environment.
+const Format = 1
 
-// record is what deck remembers of a cluster. It is stored in the cluster's first node, or its folder, so that it
+// Record is what deck remembers of a cluster. It is stored in the cluster's first node, or its folder, so that it
 // is the same for every user of a Docker engine and goes when the cluster does.
-type record struct {
+type Record struct {
 	FormatVersion int `json:"formatVersion"`
 	// Made is false for a cluster that deck found.
 	Made     bool      `json:"made"`
@@ -27,22 +28,28 @@ type record struct {
 	Starting bool `json:"starting,omitempty"`
 }
 
-func (r record) equal(other *record) bool { return other != nil && reflect.DeepEqual(r, *other) }
+// Equal reports whether other, which may be nil, says the same.
+func (r Record) Equal(other *Record) bool { return other != nil && reflect.DeepEqual(r, *other) }
 
-func (r record) encode() []byte {
+// Expired reports whether the cluster has a TTL that is over.
+func (r Record) Expired() bool { return !r.Expires.IsZero() && !time.Now().Before(r.Expires) }
+
+// Encode returns the stored form.
+func (r Record) Encode() []byte {
 	data, _ := json.Marshal(r) // every field is of a type that encodes
 	return data
 }
 
-func decodeRecord(cluster string, data []byte) (*record, error) {
-	var r record
+// DecodeRecord reads the stored form. It fails only on a later format.
+func DecodeRecord(cluster string, data []byte) (*Record, error) {
+	var r Record
 	err := json.Unmarshal(data, &r)
-	if r.FormatVersion > recordFormat {
+	if r.FormatVersion > Format {
 		return nil, fmt.Errorf("cluster %s was made by a later deck (format %d). Upgrade deck", cluster, r.FormatVersion)
 	}
 	if err != nil {
 		// With its record unreadable, the cluster counts as someone else's, and is never deleted unasked.
-		return &record{FormatVersion: recordFormat}, nil
+		return &Record{FormatVersion: Format}, nil
 	}
 	return &r, nil
 }

@@ -1,0 +1,98 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/client"
+
+	"github.com/getdeck/deck/provider/internal/driver"
+)
+
+// NewPortPicker returns a picker that leaves their ports to the stopped clusters that have the label.
+func NewPortPicker(ctx context.Context, engine client.APIClient, nameLabel string) *driver.PortPicker {
+	picker := &driver.PortPicker{Avoid: map[int]bool{}}
+	containers, _ := List(ctx, nameLabel)
+	for _, port := range stoppedPorts(ctx, engine, containers) {
+		picker.Avoid[port.Number] = true
+	}
+	return picker
+}
+
+// ReservePorts returns a free port for each that the config names, if the cluster is an instance.
+// Otherwise it checks that those ports are free.
+func ReservePorts(ctx context.Context, spec driver.Spec, picker *driver.PortPicker) (moved map[int]int, err error) {
+	if spec.Instance == "" {
+		return nil, checkPorts(ctx, spec.Config.Ports)
+	}
+	return picker.Move(spec.Config.Ports)
+}
+
+// CheckPorts fails if a port that the stopped nodes will bind has been taken since.
+func (n Nodes) CheckPorts(ctx context.Context) error {
+	return checkPorts(ctx, stoppedPorts(ctx, n.Engine, n.All))
+}
+
+// checkPorts names each of the ports that is taken, and by which container if by one.
+func checkPorts(ctx context.Context, ports []driver.HostPort) error {
+	containers, err := List(ctx, "")
+	if err != nil {
+		return err
+	}
+	var problems []string
+	for _, port := range ports {
+		holder := ""
+		for _, c := range containers {
+			if publishes(c, port) {
+				holder = "the container " + Name(c)
+			}
+		}
+		if holder == "" && IsLocal() && port.Taken() {
+			holder = "another program"
+		}
+		if holder != "" {
+			problems = append(problems, fmt.Sprintf("host port %d/%s is taken by %s", port.Number, port.Protocol, holder))
+		}
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("%s. Stop that, change the port in nativeConfig, or pass --instance NAME to get free ports", strings.Join(problems, ", and "))
+	}
+	return nil
+}
+
+func publishes(c types.Container, port driver.HostPort) bool {
+	return slices.ContainsFunc(c.Ports, func(published types.Port) bool {
+		samePort := int(published.PublicPort) == port.Number && published.Type == port.Protocol
+		sameAddress := published.IP == port.Address || isWildcard(published.IP) || isWildcard(port.Address)
+		return samePort && sameAddress
+	})
+}
+
+func isWildcard(address string) bool { return address == "" || net.ParseIP(address).IsUnspecified() }
+
+// stoppedPorts returns the host ports that containers which aren't running will bind when they start.
+func stoppedPorts(ctx context.Context, engine client.APIClient, containers []types.Container) []driver.HostPort {
+	var ports []driver.HostPort
+	for _, c := range containers {
+		if c.State == "running" {
+			continue
+		}
+		details, err := engine.ContainerInspect(ctx, c.ID)
+		if err != nil {
+			continue // it has gone since
+		}
+		for port, bindings := range details.HostConfig.PortBindings {
+			for _, binding := range bindings {
+				if number, _ := strconv.Atoi(binding.HostPort); number != 0 {
+					ports = append(ports, driver.HostPort{Address: binding.HostIP, Number: number, Protocol: port.Proto()})
+				}
+			}
+		}
+	}
+	return ports
+}

@@ -1,0 +1,67 @@
+// Package driver is the contract between a cluster's life cycle and the ways of running one,
+// with the parts that every driver needs to fulfil it.
+package driver
+
+import (
+	"context"
+	"time"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+const (
+	// StartTimeout bounds making or starting a cluster, once its images are on this machine.
+	StartTimeout = 5 * time.Minute
+	// ChangeTimeout bounds stopping or deleting one.
+	ChangeTimeout = 2 * time.Minute
+)
+
+// Driver is one way of running a cluster. One is made for each call, so it keeps its state with the cluster.
+// The caller holds the cluster's lock around every change.
+type Driver interface {
+	Inspect(ctx context.Context) (Status, error)
+	// Create makes and starts the cluster, and returns the host ports that it moved for an instance.
+	// If it fails, the caller calls Remove.
+	Create(ctx context.Context) (moved map[int]int, err error)
+	Start(ctx context.Context) error
+	// Stop keeps the cluster's data, and accepts a cluster that is stopped already.
+	Stop(ctx context.Context) error
+	// Remove deletes whatever exists of the cluster, which may be nothing.
+	Remove(ctx context.Context) error
+	// Kubeconfig returns a config whose current context is named PROVIDER-CLUSTER.
+	Kubeconfig(ctx context.Context) (*clientcmdapi.Config, error)
+	// Save stores the record for Inspect to return, also while the cluster is stopped.
+	Save(ctx context.Context, r Record) error
+}
+
+// ImageLoader is a Driver whose nodes can take images from the local Docker.
+type ImageLoader interface {
+	// LoadImages gets the IDs of the images that it loaded last time, and returns those that the nodes have now.
+	LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error)
+}
+
+// CacheUser is a Driver whose nodes can pull through the image caches.
+type CacheUser interface {
+	// ResumeCaches starts the caches that an existing cluster was made with. A failure is only a warning.
+	ResumeCaches(ctx context.Context)
+}
+
+// Scoped is a Driver whose clusters' names aren't unique on the machine.
+type Scoped interface {
+	// Scope tells this cluster from others of its name, so that they don't share a lock.
+	Scope() string
+}
+
+// Status is what a driver finds.
+type Status struct {
+	Exists, Running bool
+	// HalfMade marks a cluster whose creation deck began and didn't finish.
+	HalfMade bool
+	// Record is nil for a cluster that deck has never used.
+	Record        *Record
+	Ports         []Port
+	NoControllers bool
+}
+
+// MadeByDeck reports whether deck finished making the cluster.
+func (s Status) MadeByDeck() bool { return s.Record != nil && s.Record.Made }

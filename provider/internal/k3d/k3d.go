@@ -1,0 +1,141 @@
+// Package k3d runs a cluster as k3s nodes in Docker, with k3d as a library.
+package k3d
+
+import (
+	"context"
+	"slices"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/client"
+	k3dclient "github.com/k3d-io/k3d/v5/pkg/client"
+	"github.com/k3d-io/k3d/v5/pkg/config/v1alpha5"
+	"github.com/k3d-io/k3d/v5/pkg/runtimes"
+	k3dtypes "github.com/k3d-io/k3d/v5/pkg/types"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/getdeck/deck/provider/internal/docker"
+	"github.com/getdeck/deck/provider/internal/driver"
+	"github.com/getdeck/deck/provider/internal/images"
+)
+
+// Version is that of the k3d module in go.mod.
+const Version = "5.8.3"
+
+// Driver runs one k3d cluster.
+type Driver struct {
+	spec       driver.Spec
+	simple     v1alpha5.SimpleConfig
+	containers docker.Cluster
+}
+
+var (
+	_ driver.ImageLoader = (*Driver)(nil)
+	_ driver.CacheUser   = (*Driver)(nil)
+)
+
+// New returns the driver for a spec whose Config is from ReadConfig.
+func New(spec driver.Spec) driver.Driver {
+	return &Driver{
+		spec:   spec,
+		simple: spec.Config.Native.(v1alpha5.SimpleConfig),
+		containers: docker.Cluster{
+			Name: spec.Name, NameLabel: k3dtypes.LabelClusterName,
+			RoleLabel: k3dtypes.LabelRole, ServerRole: string(k3dtypes.ServerRole), AgentRole: string(k3dtypes.AgentRole),
+		},
+	}
+}
+
+// List returns the names of the k3d clusters, whoever made them.
+func List(ctx context.Context) ([]string, error) {
+	return docker.ClusterNames(ctx, k3dtypes.LabelClusterName)
+}
+
+func role(c types.Container) k3dtypes.Role { return k3dtypes.Role(c.Labels[k3dtypes.LabelRole]) }
+
+// isTools reports whether a container is k3d's short-lived helper.
+func isTools(c types.Container) bool { return role(c) == "" || role(c) == k3dtypes.NoRole }
+
+// Inspect takes a cluster that has deck's label and no record for half made.
+func (d *Driver) Inspect(ctx context.Context) (driver.Status, error) {
+	n, err := d.containers.Nodes(ctx)
+	if err != nil {
+		return driver.Status{}, err
+	}
+	s, err := n.Status(ctx, isTools)
+	s.HalfMade = s.Exists && s.Record == nil && n.Kubelets[0].Labels[docker.FormatLabel] != ""
+	return s, err
+}
+
+func (d *Driver) Save(ctx context.Context, r driver.Record) error { return d.containers.Save(ctx, r) }
+
+func (d *Driver) Stop(ctx context.Context) error { return d.containers.Stop(ctx) }
+
+func (d *Driver) Kubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
+	leave := useLibrary(d.spec.Log)
+	defer leave()
+	return k3dclient.KubeconfigGet(ctx, runtimes.Docker, &k3dtypes.Cluster{Name: d.spec.Name})
+}
+
+func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error) {
+	return images.Load(ctx, d.spec, d.containers, loaded)
+}
+
+// Remove does what k3d's ClusterDelete does, and also when no node was made or the nodes are half made.
+func (d *Driver) Remove(ctx context.Context) error {
+	n, err := d.containers.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	name := k3dtypes.DefaultObjectNamePrefix + "-" + d.spec.Name
+	external := false
+	if len(n.Kubelets) > 0 {
+		labels := n.Kubelets[0].Labels
+		// k3d also calls a network external that an interrupted run of its own left behind.
+		external = labels[k3dtypes.LabelNetworkExternal] == "true" && labels[k3dtypes.LabelNetwork] != name
+		name = labels[k3dtypes.LabelNetwork]
+	}
+	own := slices.DeleteFunc(n.All, func(c types.Container) bool {
+		for joined := range c.NetworkSettings.Networks {
+			if role(c) == k3dtypes.RegistryRole && !slices.Contains([]string{name, "bridge", "host"}, joined) {
+				return true // another cluster uses this registry too
+			}
+		}
+		return false
+	})
+	if err := docker.Each(own, func(c types.Container) error { return docker.Remove(ctx, n.Engine, c.ID) }); err != nil {
+		return err
+	}
+	if !external {
+		if err := removeNetwork(ctx, n.Engine, name); err != nil {
+			return err
+		}
+	}
+	return docker.RemoveVolumes(ctx, n.Engine, k3dtypes.LabelClusterName+"="+d.spec.Name)
+}
+
+// removeNetwork removes a network that k3d made, unless something other than registries still uses it.
+func removeNetwork(ctx context.Context, engine client.APIClient, name string) error {
+	details, err := engine.NetworkInspect(ctx, name, network.InspectOptions{})
+	if client.IsErrNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if details.Name != name || details.Labels["app"] != "k3d" {
+		return nil
+	}
+	containers, err := docker.List(ctx, "")
+	if err != nil {
+		return err
+	}
+	members := slices.DeleteFunc(containers, func(c types.Container) bool { return c.NetworkSettings.Networks[name] == nil })
+	if slices.ContainsFunc(members, func(c types.Container) bool { return role(c) != k3dtypes.RegistryRole }) {
+		return nil
+	}
+	if err := docker.Each(members, func(c types.Container) error { return engine.NetworkDisconnect(ctx, name, c.ID, true) }); err != nil {
+		return err
+	}
+	return engine.NetworkRemove(ctx, name)
+}

@@ -1,0 +1,140 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/getdeck/deck/provider/internal/driver"
+)
+
+// Up makes the cluster, or starts it if it is stopped, and selects its context. A failed creation leaves nothing.
+func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
+	if !p.hasDriver() {
+		return p.Connect(ctx)
+	}
+	unlock, err := p.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	s, err := p.driver().Inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var r driver.Record
+	if !s.Exists || s.HalfMade {
+		r, err = p.create(ctx, s)
+	} else {
+		r, err = p.resume(ctx, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if loader, ok := p.driver().(driver.ImageLoader); ok {
+		r.Images, err = loader.LoadImages(ctx, r.Images)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if p.options.TTL > 0 && r.Made {
+		r.Expires = time.Now().Add(p.options.TTL).UTC()
+	} else if p.options.TTL > 0 {
+		p.options.Warn(fmt.Sprintf("--ttl is ignored: deck didn't make cluster %s, so deck gc won't remove it.", p.Name))
+	}
+	if !r.Equal(s.Record) {
+		if err := p.driver().Save(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	addContext := !p.options.LeaveKubeconfig && !p.config.KeepKubeconfig
+	return p.connect(ctx, addContext)
+}
+
+// Created reports whether this Provider's Up made the cluster and it still exists, also if Up failed after making it.
+// It looks the cluster up, since another program may have deleted or replaced it, and counts it as there if that fails.
+func (p *Provider) Created() bool {
+	created := p.created.Load()
+	if created == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), driver.ChangeTimeout)
+	defer cancel()
+	s, err := p.driver().Inspect(ctx)
+	if err != nil || s.HalfMade {
+		return true
+	}
+	return s.MadeByDeck() && s.Record.Created.Equal(*created)
+}
+
+func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Record, error) {
+	if found.HalfMade {
+		p.options.Progress("removing what an interrupted run left of cluster " + p.Name)
+	}
+	if err := p.remove(ctx); err != nil {
+		return driver.Record{}, err
+	}
+	p.options.Progress(fmt.Sprintf("creating %s cluster %s", p.Kind, p.Name))
+	r := driver.Record{
+		FormatVersion: driver.Format, Made: true, Origin: p.options.Origin, Instance: p.options.Instance,
+		Created: time.Now().UTC().Truncate(time.Second), Config: p.configDigest(),
+	}
+	if p.options.TTL > 0 {
+		r.Expires = r.Created.Add(p.options.TTL)
+	}
+	p.created.Store(new(r.Created))
+	var err error
+	r.MovedPorts, err = p.driver().Create(ctx)
+	if err == nil {
+		err = p.driver().Save(ctx, r)
+	}
+	if err != nil {
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), driver.ChangeTimeout)
+		defer cancel()
+		removeErr := p.remove(cleanup)
+		return driver.Record{}, errors.Join(fmt.Errorf("can't create cluster %s: %w", p.Name, err), removeErr)
+	}
+	return r, nil
+}
+
+// configDigest stands for the settings that can't change after creation.
+func (p *Provider) configDigest() string {
+	_, canCache := p.driver().(driver.CacheUser)
+	if canCache && p.definition.ImageCache {
+		return p.config.Digest + "+imageCache"
+	}
+	return p.config.Digest
+}
+
+func (p *Provider) resume(ctx context.Context, found driver.Status) (driver.Record, error) {
+	r := driver.Record{FormatVersion: driver.Format}
+	if found.Record != nil {
+		r = *found.Record
+	}
+	if r.Made && r.Config != p.configDigest() {
+		p.options.Warn(fmt.Sprintf("nativeConfig or imageCache has changed since cluster %s was made, and the cluster keeps its old settings. Pass --recreate to make it anew.", p.Name))
+	}
+	if cacheUser, ok := p.driver().(driver.CacheUser); ok && p.definition.ImageCache {
+		cacheUser.ResumeCaches(ctx)
+	}
+	if found.Running && !r.Starting {
+		p.options.Progress(fmt.Sprintf("using %s cluster %s", p.Kind, p.Name))
+		return r, nil
+	}
+	p.options.Progress(fmt.Sprintf("starting %s cluster %s", p.Kind, p.Name))
+	ctx, cancel := context.WithTimeout(ctx, driver.StartTimeout)
+	defer cancel()
+	// A start ends with steps that can't be seen from outside, so one that was cut short is done again in full.
+	r.Starting = true
+	saveErr := p.driver().Save(ctx, r)
+	stopErr := p.driver().Stop(ctx)
+	if err := errors.Join(saveErr, stopErr); err != nil {
+		return driver.Record{}, err
+	}
+	if err := p.driver().Start(ctx); err != nil {
+		return driver.Record{}, fmt.Errorf("can't start cluster %s: %w", p.Name, err)
+	}
+	r.Starting = false
+	return r, p.driver().Save(ctx, r)
+}
