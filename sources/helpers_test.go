@@ -85,7 +85,8 @@ func requirePassword(w http.ResponseWriter, r *http.Request) bool {
 // remoteDeck returns a deck with a source of each remote kind. publish moves them all to a version.
 func remoteDeck(t *testing.T) (server *testenv.Server, dir string, publish func(version string)) {
 	t.Setenv("DECK_HOME", t.TempDir())
-	server, latest := testenv.Serve(t, ""), ""
+	server = testenv.Serve(t, "")
+	latest := ""
 	server.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
 		if strings.Contains(r.URL.Path, "/latest/") {
 			http.Redirect(w, r, "/releases/download/"+latest+"/m.yaml", http.StatusFound)
@@ -119,6 +120,11 @@ func writeLock(t *testing.T, dir string, update bool) string {
 func writeBundle(t *testing.T, dir string, report bool) (path, text string) {
 	t.Helper()
 	p, file := open(t, dir, Options{})
+	return bundleOf(t, p, file, report)
+}
+
+func bundleOf(t *testing.T, p *Project, file *deckfile.Deckfile, report bool) (path, text string) {
+	t.Helper()
 	options := BundleOptions{File: file, Deck: &file.Decks[0]}
 	if report {
 		options.Report = func(replaced []string) map[string]string {

@@ -115,7 +115,8 @@ func TestSOPS(t *testing.T) {
 
 func TestAStrangersDeckfileStaysInItsTree(t *testing.T) {
 	outside := local(t, configMap("private.yaml", "private")+chartOf("c/", "private", "1.0.0", ""))
-	private, server := filepath.Join(outside, "private.yaml"), testenv.Serve(t, "")
+	private := filepath.Join(outside, "private.yaml")
+	server := testenv.Serve(t, "")
 	climb := strings.Repeat("../", 20) + private
 	for i, test := range []struct {
 		source, files, link string

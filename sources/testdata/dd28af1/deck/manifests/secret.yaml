@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: Secret
+metadata: {name: local}
+stringData: {a: very-secret-word}
