@@ -104,7 +104,11 @@ func (w *world) expand(text string) string { return strings.ReplaceAll(text, "NS
 // plan takes a txtar archive that begins with the list of sources.
 func (w *world) plan(archive string) *Plan {
 	w.t.Helper()
-	dir := testenv.Write(w.t, w.t.TempDir(), "decks:\n- name: d\n  sources:\n  "+w.expand(indentSources(archive)))
+	return w.planAt(testenv.Write(w.t, w.t.TempDir(), "decks:\n- name: d\n  sources:\n  "+w.expand(indentSources(archive))))
+}
+
+func (w *world) planAt(dir string) *Plan {
+	w.t.Helper()
 	project, err := sources.Open(context.Background(), dir, sources.Options{})
 	must(w.t, err)
 	defer project.Close()
@@ -120,7 +124,8 @@ func (w *world) plan(archive string) *Plan {
 
 func indentSources(archive string) string {
 	list, files, found := strings.Cut(archive, "\n-- ")
-	if list = strings.ReplaceAll(strings.TrimSpace(list), "\n", "\n  ") + "\n"; found {
+	list = strings.ReplaceAll(strings.TrimSpace(list), "\n", "\n  ") + "\n"
+	if found {
 		return list + "-- " + files
 	}
 	return list

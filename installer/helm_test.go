@@ -151,6 +151,24 @@ func TestTemplateOnlyMakesNoRelease(t *testing.T) {
 	testenv.Equal(t, w.revisions(), "")
 }
 
+func TestAChartLooksLiveObjectsUp(t *testing.T) {
+	w := parallelWorld(t)
+	w.install(inline("first", "", configMap("first", "a: found")) + "- {type: helm, ref: c, dependsOn: first}" +
+		chartFiles(configMap("copy", `a: '{{ dig "data" "a" "missing" (lookup "v1" "ConfigMap" "NS" "first") }}'`)))
+	testenv.Equal(t, w.Get("configmap/copy", "{.data.a}"), "found")
+}
+
+func TestHelmArgsReachTheRelease(t *testing.T) {
+	w := parallelWorld(t)
+	w.install(inline("namespace", "", configMap("x", "")))
+	w.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, annotations: {meta.helm.sh/release-name: other, meta.helm.sh/release-namespace: far}}}")
+	seen := `version: "{{ .Capabilities.KubeVersion.Minor }}", api: '{{ .Capabilities.APIVersions.Has "made.up/v1" }}'`
+	w.install("- {name: r, type: helm, ref: c, helmArgs: [--take-ownership, --no-hooks, --skip-crds, --kube-version=1.99.0, --api-versions=made.up/v1]}" +
+		chartFiles(configMap("theirs", seen), hookJob("hook", "pre-install")) + "-- c/crds/own.yaml --\n" + crd("Own", "Cluster", ""))
+	testenv.Equal(t, w.Get("configmap/theirs", `{.metadata.annotations.meta\.helm\.sh/release-name} {.data.version} {.data.api}`), "r 99 true")
+	w.expect("!job/hook", "!customresourcedefinition/owns.NS.test")
+}
+
 func TestAClusterWithoutPodsSkipsWhatNeedsThem(t *testing.T) {
 	w := parallelWorld(t)
 	w.cluster.NoPods, w.options.Wait = true, true

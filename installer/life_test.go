@@ -171,6 +171,18 @@ func TestASecondRunWaitsOrIsToldWhoHoldsTheDeck(t *testing.T) {
 	w.succeeded(second)
 }
 
+func TestARunOnAnotherMachineHoldsTheDeckUntilItFallsSilent(t *testing.T) {
+	w := parallelWorld(t)
+	w.Create(w.expand("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}\n---\n" +
+		"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: " + inventory.Name("d", "") + "}, spec: {holderIdentity: process 1 on elsewhere}}"))
+	began := time.Now()
+	w.install(inline("a", "", configMap("a", "")))
+	contains(t, w.log(), "waiting for process 1 on elsewhere")
+	if waited := time.Since(began); waited < 20*time.Second {
+		t.Errorf("the lease was taken after %s of silence", waited)
+	}
+}
+
 func TestANewBuildOfAnImageChangesTheTemplate(t *testing.T) {
 	w := parallelWorld(t)
 	for _, step := range [][2]string{{"one", "1"}, {"one", "1"}, {"two", "2"}} {

@@ -205,6 +205,21 @@ func TestANamespacesAdminCanInstallAndRemove(t *testing.T) {
 	w.fails(inline("a", "", crd("Widget", "Cluster", "")), "was refused", "forbidden")
 }
 
+func TestAUserWhoMayOnlyGetAnObjectCanWaitForIt(t *testing.T) {
+	w := parallelWorld(t)
+	const rbac = "---\n{apiVersion: rbac.authorization.k8s.io/v1, "
+	w.Create(w.expand("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}\n" + rbac + "kind: Role, metadata: {name: r}, rules: [" +
+		"{apiGroups: ['', coordination.k8s.io], resources: [secrets, leases], verbs: ['*']}, {apiGroups: [''], resources: [configmaps], verbs: [get]}]}\n" +
+		rbac + "kind: RoleBinding, metadata: {name: r}, roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: NS}]}"))
+	w.cluster.Config = rest.CopyConfig(sharedConfig)
+	w.cluster.Config.Impersonate.UserName = w.Namespace
+	finish := w.start("- {type: wait, waitFor: cm/flag}")
+	w.awaitLog("waitFor cm/flag doesn't exist")
+	w.Create(configMap("flag", ""))
+	w.succeeded(finish)
+	w.fails("- {type: wait, waitFor: svc/any}", "waitFor svc/any can't be checked: you may not read services")
+}
+
 func TestAnyShuffleReachesTheSameState(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(r *rapid.T) {
