@@ -53,19 +53,18 @@ func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
 }
 
 // Created reports whether this Provider's Up made the cluster and it still exists, also if Up failed after making it.
-// It looks the cluster up, since another program may have deleted or replaced it, and counts it as there if that fails.
-func (p *Provider) Created() bool {
+// It looks the cluster up, since another program may have deleted or replaced it.
+func (p *Provider) Created(ctx context.Context) (bool, error) {
 	created := p.created.Load()
 	if created == nil {
-		return false
+		return false, nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), driver.ChangeTimeout)
-	defer cancel()
 	s, err := p.driver().Inspect(ctx)
-	if err != nil || s.HalfMade {
-		return true
+	if err != nil {
+		return false, err
 	}
-	return s.MadeByDeck() && s.Record.Created.Equal(*created)
+	// A deletion that was cut short leaves the cluster half made.
+	return s.HalfMade || s.MadeByDeck() && s.Record.Created.Equal(*created), nil
 }
 
 func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Record, error) {

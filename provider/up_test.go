@@ -22,7 +22,9 @@ func bareProvider(t *testing.T, name string, options Options) *Provider {
 
 func wantCreated(t *testing.T, p *Provider, want bool, when string) {
 	t.Helper()
-	if p.Created() != want {
+	created, err := p.Created(t.Context())
+	must(t, err)
+	if created != want {
 		t.Errorf("%s, Created is %t", when, !want)
 	}
 }

@@ -43,58 +43,17 @@ func (v versions) String() string {
 
 func (c *invocation) version(context.Context) error {
 	c.result = builtVersions()
-	c.print("%s", c.result)
+	c.Print("%s", c.result)
 	return nil
 }
 
 func (c *invocation) telemetry(context.Context) error {
-	c.print("deck has no telemetry. It collects nothing and sends nothing.")
+	c.Print("deck has no telemetry. It collects nothing and sends nothing.")
 	return nil
 }
 
 func (c *invocation) schema(context.Context) error {
-	c.json = false // it is JSON already
-	c.write(c.out, string(deckfile.Schema()))
+	c.JSON = false // it is JSON already
+	c.PrintDocument(string(deckfile.Schema()))
 	return nil
-}
-
-// deckSummary is one deck in the result of list and of validate.
-type deckSummary struct {
-	Name      string   `json:"name"`
-	Namespace string   `json:"namespace"`
-	Sources   []string `json:"sources"`
-}
-
-func (c *invocation) summarize(w *workspace) (decks []deckSummary) {
-	for _, deck := range w.file.Decks {
-		summary := deckSummary{deck.Name, deck.Namespace, []string{}}
-		for _, s := range deck.Sources {
-			summary.Sources = append(summary.Sources, s.Name)
-		}
-		decks = append(decks, summary)
-	}
-	c.result = struct {
-		Decks []deckSummary `json:"decks"`
-	}{decks}
-	return decks
-}
-
-func (c *invocation) list(ctx context.Context) error {
-	return c.with(ctx, func(w *workspace) error {
-		for _, deck := range c.summarize(w) {
-			c.print("%s", deck.Name)
-		}
-		return nil
-	})
-}
-
-func (c *invocation) validate(ctx context.Context) error {
-	return c.with(ctx, func(w *workspace) error {
-		decks, sources := c.summarize(w), 0
-		for _, deck := range decks {
-			sources += len(deck.Sources)
-		}
-		c.print("%s is valid: %s, %s.", w.Name, plural(len(decks), "deck"), plural(sources, "source"))
-		return nil
-	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/getdeck/deck/internal/suggest"
+	"github.com/getdeck/deck/internal/workspace"
 )
 
 // command is one row of deck --help.
@@ -71,9 +72,9 @@ func (cmd command) flagsOf(all []cli.Flag) []cli.Flag {
 func (c *invocation) dispatch(ctx context.Context, args []string) error {
 	all := c.flags()
 	line := sortArguments(args, all)
-	c.json = line.wantsJSON
+	c.JSON = line.wantsJSON
 	app := &cli.App{
-		Name: "deck", Usage: "a running Kubernetes environment from one file", HideVersion: true, Writer: c.out, ErrWriter: c.err,
+		Name: "deck", Usage: "a running Kubernetes environment from one file", HideVersion: true, Writer: c.Out, ErrWriter: c.Err,
 		UsageText:   "deck COMMAND [LOCATION] [FLAGS]",
 		Description: "A LOCATION is a Deckfile, its folder, an http(s) URL, a git repository or a bundle. It defaults to the current folder.\n\nExample:\n  deck init && deck get",
 
@@ -89,11 +90,12 @@ func (c *invocation) dispatch(ctx context.Context, args []string) error {
 			Description:  "Examples:\n  " + strings.Join(cmd.examples, "\n  "),
 			OnUsageError: func(_ *cli.Context, err error, _ bool) error { return cmd.flagError(err, all) },
 			Action: func(*cli.Context) error {
-				if c.args = line.positional; len(c.args) > len(strings.Fields(cmd.args)) {
-					return usagef("deck %s doesn't expect %q. Run deck %[1]s --help", cmd.name, c.args[len(c.args)-1])
+				c.args = line.positional
+				if len(c.args) > len(strings.Fields(cmd.args)) {
+					return workspace.Usagef("deck %s doesn't expect %q. Run deck %[1]s --help", cmd.name, c.args[len(c.args)-1])
 				}
-				if err := c.settle(cmd.name); err != nil {
-					return usage(err)
+				if err := c.parse(cmd.name); err != nil {
+					return workspace.Usage(err)
 				}
 				return cmd.run(c, ctx)
 			},
@@ -106,12 +108,13 @@ func (c *invocation) dispatch(ctx context.Context, args []string) error {
 	case line.command == "" && slices.Contains(line.flags, "--version"):
 		return c.version(ctx)
 	case line.command == "" || line.command == "help":
-		if err := app.RunContext(ctx, []string{"deck", "--help"}); err != nil || line.command == "help" || slices.Contains(line.flags, "--help") || slices.Contains(line.flags, "-h") {
+		askedForHelp := line.command == "help" || slices.Contains(line.flags, "--help") || slices.Contains(line.flags, "-h")
+		if err := app.RunContext(ctx, []string{"deck", "--help"}); err != nil || askedForHelp {
 			return err
 		}
-		return usagef("name a command, such as deck get")
+		return workspace.Usagef("name a command, such as deck get")
 	case !slices.Contains(names, line.command):
-		return usagef("deck has no command %q.%s", line.command, suggest.HintOrList(line.command, names))
+		return workspace.Usagef("deck has no command %q.%s", line.command, suggest.HintOrList(line.command, names))
 	}
 	return app.RunContext(ctx, append([]string{"deck", line.command}, line.flags...))
 }
@@ -119,7 +122,7 @@ func (c *invocation) dispatch(ctx context.Context, args []string) error {
 func (cmd command) flagError(err error, all []cli.Flag) error {
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
-		return usagef("%w. Run deck %s --help", err, cmd.name)
+		return workspace.Usagef("%w. Run deck %s --help", err, cmd.name)
 	}
 	var known []string
 	for _, f := range cmd.flagsOf(all) {
@@ -128,51 +131,5 @@ func (cmd command) flagError(err error, all []cli.Flag) error {
 	if len(name) > 1 {
 		name = "-" + name
 	}
-	return usagef("deck %s has no flag -%s.%s", cmd.name, name, suggest.HintOrList("-"+name, known))
-}
-
-// commandLine is the arguments, sorted. The flag parser stops at the first that isn't a flag, and users don't.
-type commandLine struct {
-	command           string
-	flags, positional []string
-	wantsJSON         bool
-}
-
-func sortArguments(args []string, all []cli.Flag) (line commandLine) {
-	takesValue := func(name string) bool {
-		return slices.ContainsFunc(all, func(f cli.Flag) bool {
-			_, isBool := f.(*cli.BoolFlag)
-			return !isBool && slices.Contains(f.Names(), name)
-		})
-	}
-	var words []string
-	for i := 0; i < len(args); i++ {
-		arg := args[i]
-		if arg == "--" {
-			words = append(words, args[i+1:]...)
-			break
-		}
-		if len(arg) < 2 || arg[0] != '-' {
-			words = append(words, arg)
-			continue
-		}
-		name, value, attached := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		switch {
-		case attached:
-		case takesValue(name) && i+1 < len(args):
-			i++
-			value = args[i]
-			arg += "=" + value
-		case arg[1] != '-' && len(name) > 1 && takesValue(name[:1]) && !takesValue(name):
-			name, value = name[:1], name[1:]
-			arg = "-" + name + "=" + value
-		}
-		if line.flags = append(line.flags, arg); name == "o" || name == "output" {
-			line.wantsJSON = value == "json"
-		}
-	}
-	if len(words) > 0 {
-		line.command, line.positional = words[0], words[1:]
-	}
-	return line
+	return workspace.Usagef("deck %s has no flag -%s.%s", cmd.name, name, suggest.HintOrList("-"+name, known))
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/getdeck/deck/cmd/deck/internal/ui"
+	"github.com/getdeck/deck/internal/workspace"
 )
 
 const bashCompletion = `_deck() {
@@ -45,7 +48,7 @@ _deck() {
 if [[ $funcstack[1] == _deck ]]; then _deck; else compdef _deck deck; fi`
 
 func (c *invocation) completion(context.Context) error {
-	c.json = false // a script has no other form
+	c.JSON = false // a script has no other form
 	var names, fish []string
 	var cases strings.Builder
 	quote := strings.NewReplacer(`'`, `\'`, "`", "")
@@ -57,7 +60,7 @@ func (c *invocation) completion(context.Context) error {
 			fish = append(fish, fmt.Sprintf("%s -a '%s'", within, strings.Join(cmd.words, " ")))
 		}
 		var flags []string
-		for _, f := range cmd.flagsOf(new(invocation{console: &console{}}).flags()) {
+		for _, f := range cmd.flagsOf(new(invocation{Console: &ui.Console{}}).flags()) {
 			flags = append(flags, "--"+f.Names()[0])
 			fish = append(fish, fmt.Sprintf("%s -l %s -d '%s'", within, f.Names()[0], quote.Replace(f.(cli.DocGenerationFlag).GetUsage())))
 		}
@@ -65,13 +68,13 @@ func (c *invocation) completion(context.Context) error {
 	}
 	switch shell := cmp.Or(c.args...); shell {
 	case "bash":
-		c.print(bashCompletion, strings.Join(names, " "), cases.String())
+		c.Print(bashCompletion, strings.Join(names, " "), cases.String())
 	case "zsh":
-		c.print(zshCompletion, strings.Join(names, " "), cases.String())
+		c.Print(zshCompletion, strings.Join(names, " "), cases.String())
 	case "fish":
-		c.print("%s", strings.Join(fish, "\n"))
+		c.Print("%s", strings.Join(fish, "\n"))
 	default:
-		return usagef("name a shell: deck completion bash, zsh or fish")
+		return workspace.Usagef("name a shell: deck completion bash, zsh or fish")
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/workspace"
 )
 
 // settings holds the flags of every command.
@@ -22,7 +22,7 @@ type settings struct {
 	varFlags, onlyFlags  cli.StringSlice
 	timeoutFlag, ttlFlag string
 
-	// settle fills these in.
+	// parse fills these in.
 	vars         map[string]string
 	only         []string
 	timeout, ttl time.Duration
@@ -43,7 +43,7 @@ func (c *invocation) flags() []cli.Flag {
 		flag(&c.cluster, "cluster", "delete the cluster, with all that it holds"),
 		flag(&c.noCluster, "no-cluster", "use the current context, not the Deckfile's cluster", "I"),
 		text(&c.context, "context", "use this kubeconfig `CONTEXT`, not the Deckfile's cluster"),
-		text(&c.provider, "provider", "use this `PROVIDER`: k3d, kind, bare or kubectlctx"),
+		text(&c.provider, "provider", "use this `PROVIDER`, such as k3d, kind, bare or kubectlctx"),
 		&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", Destination: &c.varFlags, KeepSpace: true},
 		&cli.StringSliceFlag{Name: "only", Usage: "install only this `SOURCE` and all that it needs", Destination: &c.onlyFlags},
 		text(&c.instance, "instance", "use a separate environment called `NAME`, with ports of its own"),
@@ -58,25 +58,21 @@ func (c *invocation) flags() []cli.Flag {
 		flag(&ignored, "on", "accepted for Getdeck's sake"),
 		flag(&ignored, "off", "accepted for Getdeck's sake"),
 		text(&c.output, "output", "print the result in this `FORMAT`: text or json, and for plan also mermaid", "o"),
-		flag(&c.debugging, "debug", "show what k3d logs, and how long each step takes", "d"),
+		flag(&c.Debugging, "debug", "show what k3d logs, and how long each step takes", "d"),
 	}
 }
 
-var instanceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$`)
-
-// settle checks the flags and converts their values.
-func (s *settings) settle(command string) (err error) {
+// parse checks the flags and converts their values.
+func (s *settings) parse(command string) (err error) {
 	if s.output != "" && s.output != "text" && s.output != "json" && (s.output != "mermaid" || command != "plan") {
 		return fmt.Errorf("deck %s can't print %q. Use -o text or -o json", command, s.output)
 	}
-	if s.instance != "" && !instanceName.MatchString(s.instance) {
-		return fmt.Errorf("%q can't name an instance. Use up to 40 lower-case letters, digits and dashes, as in pr-123", s.instance)
-	}
-	if s.provider = strings.ToLower(s.provider); s.noCluster || s.context != "" {
-		if s.provider != "" && s.provider != "kubectlctx" {
+	s.provider = strings.ToLower(s.provider)
+	if s.noCluster || s.context != "" {
+		if s.provider != "" && s.provider != workspace.ContextProvider {
 			return errors.New("--provider makes a cluster, and --no-cluster and --context use one that exists. Drop one")
 		}
-		s.provider = "kubectlctx"
+		s.provider = workspace.ContextProvider
 	}
 	s.vars = map[string]string{}
 	for _, pair := range s.varFlags.Value() {

@@ -27,7 +27,8 @@ func getUntil(t *testing.T, environment []string, text string, delay time.Durati
 	must(t, command.Start())
 	var said strings.Builder
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if said.WriteString(lines.Text() + "\n"); signal != nil && strings.Contains(lines.Text(), text) {
+		said.WriteString(lines.Text() + "\n")
+		if signal != nil && strings.Contains(lines.Text(), text) {
 			pending := signal
 			signal = nil
 			time.AfterFunc(delay, func() { _ = command.Process.Signal(pending) })

@@ -1,23 +1,24 @@
-// Deck takes a Deckfile and gives a running Kubernetes environment. This package holds the flags, the order of
-// the steps, and the output. It is the only one that prints or exits.
+// Deck takes a Deckfile and gives a running Kubernetes environment. This package holds the commands' flags and exit
+// statuses, and hands the work to package deck. Nothing outside it prints or exits.
 package main
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	"github.com/getdeck/deck"
+	"github.com/getdeck/deck/cmd/deck/internal/ui"
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/words"
 )
 
 // The exit statuses.
@@ -34,60 +35,39 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
-	os.Exit(run(ctx, newConsole(os.Stdin, os.Stdout, os.Stderr), os.Args[1:]))
+	os.Exit(run(ctx, ui.NewConsole(os.Stdin, os.Stdout, os.Stderr), os.Args[1:]))
 }
 
 // invocation is one run of one command.
 type invocation struct {
-	*console
+	*ui.Console
 	settings
 	args []string
 	// result is what -o json prints, also after a failure. It encodes as an object.
 	result any
 }
 
-// usageError is a mistake in the command line or the Deckfile, found before anything was touched.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
-func usage(err error) error {
-	if err == nil {
-		return nil
-	}
-	return usageError{err}
-}
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-func run(ctx context.Context, console *console, args []string) int {
-	c := &invocation{console: console, result: struct{}{}}
+func run(ctx context.Context, console *ui.Console, args []string) int {
+	c := &invocation{Console: console, result: struct{}{}}
 	err := c.dispatch(ctx, args)
-	c.endProgress()
 
-	status := 0
-	if _, isUsage := errors.AsType[usageError](err); err != nil && ctx.Err() != nil {
-		status, err = exitInterrupted, errors.New("interrupted. Run the same command again to carry on")
-	} else if isUsage {
+	status := exitFailed
+	switch {
+	case err == nil:
+		status = 0
+	case ctx.Err() != nil:
+		status = exitInterrupted
+		err = errors.New("interrupted. Run the same command again to carry on")
+	case errors.Is(err, deck.ErrUsage):
 		status = exitUsage
-	} else if err != nil {
-		status = exitFailed
 	}
 	if err != nil {
-		c.say(sentence(err.Error()))
+		c.Say(words.Sentence(err.Error()))
 	}
-	if c.json {
+	if c.JSON {
 		c.printJSON(err)
 	}
 	return status
-}
-
-// sentence ends a message of one line with a full stop.
-func sentence(message string) string {
-	if strings.Contains(message, "\n") || strings.HasSuffix(message, ".") || strings.HasSuffix(message, "?") {
-		return message
-	}
-	return message + "."
 }
 
 // problem is one mistake in a Deckfile, as JSON.
@@ -105,7 +85,7 @@ func (c *invocation) printJSON(err error) {
 		Error    string    `json:"error,omitempty"`
 		Problems []problem `json:"problems,omitempty"`
 		Warnings []string  `json:"warnings,omitempty"`
-	}{OK: err == nil, Warnings: c.warnings}
+	}{OK: err == nil, Warnings: c.Warnings()}
 	if err != nil {
 		outcome.Error = err.Error()
 	}
@@ -120,5 +100,5 @@ func (c *invocation) printJSON(err error) {
 		_ = json.Unmarshal(encoded, &document)
 	}
 	encoded, _ := json.MarshalIndent(document, "", "  ")
-	c.write(c.out, string(encoded)+"\n")
+	c.PrintDocument(string(encoded) + "\n")
 }

@@ -1,6 +1,6 @@
 //go:build !windows
 
-package main
+package ui
 
 // enableEscapes has nothing to do where every terminal obeys escape sequences.
 func enableEscapes(int) bool { return true }

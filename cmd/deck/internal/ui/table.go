@@ -1,4 +1,4 @@
-package main
+package ui
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/words"
 )
 
 // table is the live view of the sources. The console's mutex guards it.
@@ -23,7 +24,8 @@ type table struct {
 	rows       []row
 	// height is how many lines of it are on the screen.
 	height int
-	stop   chan struct{}
+	// stop ends the goroutine that draws it. It is nil while none does.
+	stop chan struct{}
 }
 
 type row struct {
@@ -36,50 +38,17 @@ var colors = map[installer.State]string{
 	installer.Applying: "36", installer.Waiting: "33", installer.Sleeping: "33",
 }
 
-// showProgress returns the function that takes each change of a source: into a table on a terminal, else as lines.
-func (c *console) showProgress(names []string) func(installer.SourceStatus) {
-	descriptor, isTerminal := terminal(c.err)
-	if !isTerminal || os.Getenv("TERM") == "dumb" || !enableEscapes(descriptor) {
-		c.lines = &lines{console: c, printed: map[string]string{}, held: map[string]*time.Timer{}}
-		return c.lines.take
-	}
-	t := &table{out: c.err, descriptor: descriptor, color: os.Getenv("NO_COLOR") == "", stop: make(chan struct{})}
-	for _, name := range names {
-		t.rows = append(t.rows, row{SourceStatus: installer.SourceStatus{Name: name, State: installer.Pending}})
-	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.table = t
-	go func() {
-		for frames := time.Tick(100 * time.Millisecond); ; {
-			select {
-			case <-t.stop:
-				return
-			case <-frames:
-				c.mutex.Lock()
-				c.table.draw()
-				c.mutex.Unlock()
-			}
-		}
-	}()
-	return func(s installer.SourceStatus) {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		t.rows[slices.Index(names, s.Name)] = row{s, time.Now()}
-	}
+func newTable(out io.Writer, descriptor int) *table {
+	return &table{out: out, descriptor: descriptor, color: os.Getenv("NO_COLOR") == ""}
 }
 
-// endProgress leaves the table on the screen as it last stood.
-func (c *console) endProgress() {
-	if c.lines != nil {
-		c.lines.end()
-	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.table != nil {
-		close(c.table.stop)
-		c.table.draw()
-		c.table = nil
+// update adds a source's row, or replaces it.
+func (t *table) update(status installer.SourceStatus) {
+	fresh := row{status, time.Now()}
+	if at := slices.IndexFunc(t.rows, func(r row) bool { return r.Name == status.Name }); at >= 0 {
+		t.rows[at] = fresh
+	} else {
+		t.rows = append(t.rows, fresh)
 	}
 }
 
@@ -98,9 +67,6 @@ func (t *table) erase() {
 }
 
 func (t *table) draw() {
-	if t == nil {
-		return
-	}
 	width, height, _ := term.GetSize(t.descriptor)
 	lines := t.lines(cmp.Or(width, 80), cmp.Or(height, 24))
 	_, _ = io.WriteString(t.out, t.clearing()+strings.Join(lines, ""))
@@ -133,9 +99,9 @@ func (t *table) lines(width, height int) (lines []string) {
 		if r.Objects > 0 {
 			counts = fmt.Sprintf("%d/%d", r.Applied, r.Objects)
 		}
-		name := runewidth.FillRight(runewidth.Truncate(clean(r.Name), nameWidth, "~"), nameWidth)
+		name := runewidth.FillRight(runewidth.Truncate(words.Printable(r.Name), nameWidth, "~"), nameWidth)
 		head := runewidth.Truncate(fmt.Sprintf("%s  %-8s %7s %6s  ", name, r.State, counts, clock), width-1, "")
-		detail := fit(strings.Join(strings.Fields(clean(r.Detail)), " "), width-1-runewidth.StringWidth(head))
+		detail := fit(strings.Join(strings.Fields(words.Printable(r.Detail)), " "), width-1-runewidth.StringWidth(head))
 		if state := "  " + string(r.State); t.color && strings.HasPrefix(head, name+state) {
 			head = name + "\x1b[" + colors[r.State] + "m" + state + "\x1b[0m" + head[len(name+state):]
 		}

@@ -1,21 +1,20 @@
-package main
+// Package scaffold writes a first Deckfile for what a folder holds.
+package scaffold
 
 import (
 	"cmp"
-	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/getdeck/deck/internal/manifest"
-	"github.com/getdeck/deck/sources"
+	"github.com/getdeck/deck/internal/words"
 )
 
 var (
@@ -23,47 +22,36 @@ var (
 	deckfileTemplate string
 	//go:embed templates/page.yaml
 	pageSource string
-
-	notInName = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-func (c *invocation) init(ctx context.Context) error {
-	dir := cmp.Or(cmp.Or(c.args...), ".")
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return usagef("%s isn't a folder. Make it first", dir)
-	}
-	if existing, err := sources.Open(ctx, dir, sources.Options{Offline: true}); err == nil {
-		existing.Close()
-		return usagef("%s exists already. Edit it, or move it away", existing.Name)
-	}
+// Write makes deck.yaml in a folder that has none. It returns that file's path, and what it installs.
+func Write(dir string) (target, what string, err error) {
+	const longestName = 24
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
-		return err
+		return "", "", err
 	}
-	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(absolute)), "-")
-	name = cmp.Or(strings.Trim(name[:min(len(name), 24)], "-"), "app")
+	name := words.Slug(filepath.Base(absolute))
+	name = cmp.Or(strings.Trim(name[:min(len(name), longestName)], "-"), "app")
 	entries, what := findSources(dir)
 	text := strings.NewReplacer("NAME", strconv.Quote(name), "SOURCES\n", entries).Replace(deckfileTemplate)
 
-	target := filepath.Join(dir, "deck.yaml")
+	target = filepath.Join(dir, "deck.yaml")
 	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
-		return err
+		return "", "", err
 	}
 	_, err = file.WriteString(text)
 	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, os.Remove(target))
+		return "", "", errors.Join(err, os.Remove(target))
 	}
-	c.result = struct {
-		Path string `json:"path"`
-	}{target}
-	c.print("Wrote %s, which installs %s. Next: %s", target, what, strings.TrimSuffix("deck get --wait "+dir, " ."))
-	return nil
+	return target, what, nil
 }
 
 // findSources returns the sources for what a folder holds, or else for what its usual subfolders do.
 func findSources(dir string) (entries, what string) {
-	if entries, what = sourcesIn(dir, "."); entries != "" {
+	entries, what = sourcesIn(dir, ".")
+	if entries != "" {
 		return entries, what
 	}
 	var found []string
@@ -77,7 +65,8 @@ func findSources(dir string) (entries, what string) {
 		}
 		for _, folder := range folders {
 			if more, what := sourcesIn(dir, folder); more != "" {
-				entries, found = entries+more, append(found, what)
+				entries += more
+				found = append(found, what)
 			}
 		}
 	}

@@ -1,46 +1,14 @@
-package main
+package ui
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/words"
 )
-
-func (c *invocation) plan(ctx context.Context) error {
-	return c.with(ctx, func(w *workspace) error {
-		if err := c.obtainTrust(ctx, w, false); err != nil {
-			return err
-		}
-		p, err := c.makePlan(ctx, w)
-		if err != nil {
-			return err
-		}
-		description := p.Describe()
-		for _, warning := range description.Warnings {
-			c.warn(warning)
-		}
-		c.result = struct {
-			Deck    string                    `json:"deck"`
-			Sources []installer.PlannedSource `json:"sources"`
-		}{w.deck.Name, description.Sources}
-		if c.output == "mermaid" {
-			c.print("%s", mermaid(description.Sources))
-		} else {
-			c.print("%s", planText(w.deck.Name, description.Sources))
-		}
-		for _, s := range description.Sources {
-			if s.Error != "" {
-				err = errors.Join(err, errors.New(s.Error))
-			}
-		}
-		return err
-	})
-}
 
 // routine reports whether a need is too plain to be worth a line: one object after another of its own source, or
 // after its Namespace.
@@ -49,7 +17,8 @@ func routine(source string, need installer.PlannedNeed) bool {
 	return !need.Dropped && (need.Type == "served" && own || need.Type == "applied" && (own || strings.HasPrefix(need.Reason, "Namespace ")))
 }
 
-func planText(deck string, sources []installer.PlannedSource) string {
+// PlanText says when each source starts, and what its objects wait for.
+func PlanText(deck string, sources []installer.PlannedSource) string {
 	var text strings.Builder
 	distinct := map[[3]string]bool{}
 	for _, s := range sources {
@@ -57,13 +26,13 @@ func planText(deck string, sources []installer.PlannedSource) string {
 			distinct[[3]string{o.Kind, o.Namespace, o.Name}] = true
 		}
 	}
-	fmt.Fprintf(&text, "Deck %q: %s, %s\n", deck, plural(len(sources), "source"), plural(len(distinct), "object"))
+	fmt.Fprintf(&text, "Deck %q: %s, %s\n", deck, words.Count(len(sources), "source"), words.Count(len(distinct), "object"))
 	for _, s := range sources {
 		if s.Skipped != "" {
 			fmt.Fprintf(&text, "\n%s is skipped: %s\n", s.Name, s.Skipped)
 			continue
 		}
-		fmt.Fprintf(&text, "\n%s (%s, %s) starts %s\n", s.Name, s.Type, plural(len(s.Objects), "object"), startText(s))
+		fmt.Fprintf(&text, "\n%s (%s, %s) starts %s\n", s.Name, s.Type, words.Count(len(s.Objects), "object"), startText(s))
 		for _, line := range needLines(s) {
 			text.WriteString("  " + line + "\n")
 		}
@@ -125,10 +94,10 @@ func needLines(s installer.PlannedSource) (lines []string) {
 		if len(objects[key]) == 1 {
 			verb = " waits"
 		}
-		lines = append(lines, some(objects[key], 2)+verb, key)
+		lines = append(lines, words.Some(objects[key], 2)+verb, key)
 	}
 	if len(reasons) > most {
-		lines = append(lines, fmt.Sprintf("and %s, which -o json lists", plural(len(reasons)-most, "more such group")))
+		lines = append(lines, fmt.Sprintf("and %s, which -o json lists", words.Count(len(reasons)-most, "more such group")))
 	}
 	if plain > 0 && len(reasons) > 0 {
 		lines = append(lines, fmt.Sprintf("%s only a namespace or objects of this source", follow(plain)))
@@ -145,12 +114,12 @@ func follow(n int) string {
 
 var mermaidText = strings.NewReplacer(`"`, "#quot;", "#", "#35;", "<", "#lt;", ">", "#gt;", "`", "#96;")
 
-// mermaid draws the sources, with an arrow from each to those that wait for it.
-func mermaid(sources []installer.PlannedSource) string {
+// Mermaid draws the sources, with an arrow from each to those that wait for it.
+func Mermaid(sources []installer.PlannedSource) string {
 	ids, lines := map[string]string{}, []string{"flowchart TD"}
 	for i, s := range sources {
 		ids[s.Name] = fmt.Sprint("s", i)
-		detail := plural(len(s.Objects), "object")
+		detail := words.Count(len(s.Objects), "object")
 		if s.Skipped != "" {
 			detail = "skipped"
 		}

@@ -1,4 +1,4 @@
-package main
+package ui
 
 import (
 	"fmt"
@@ -9,16 +9,20 @@ import (
 	"github.com/getdeck/deck/installer"
 )
 
-// newsworthy is how long a source must wait for the same thing before a log gets a line about it.
-const newsworthy = 700 * time.Millisecond
+// lastingWait is how long a source must wait for the same thing before a log gets a line about it.
+const lastingWait = 700 * time.Millisecond
 
 // lines is the progress as a log: a line when a source starts or ends, and one for each wait that lasts.
 type lines struct {
-	*console
+	write   func(line string)
 	mutex   sync.Mutex
 	printed map[string]string
 	// held holds each source's line that is still too new to print.
 	held map[string]*time.Timer
+}
+
+func newLines(write func(string)) *lines {
+	return &lines{write: write, printed: map[string]string{}, held: map[string]*time.Timer{}}
 }
 
 func (l *lines) take(s installer.SourceStatus) {
@@ -40,7 +44,7 @@ func (l *lines) take(s installer.SourceStatus) {
 		return
 	}
 	var timer *time.Timer
-	timer = time.AfterFunc(newsworthy, func() {
+	timer = time.AfterFunc(lastingWait, func() {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
 		if l.held[s.Name] == timer {
@@ -53,7 +57,7 @@ func (l *lines) take(s installer.SourceStatus) {
 func (l *lines) show(name, line string) {
 	if l.printed[name] != line {
 		l.printed[name] = line
-		l.progress(line)
+		l.write(line)
 	}
 }
 

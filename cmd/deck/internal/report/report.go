@@ -1,0 +1,97 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/describe"
+	"github.com/getdeck/deck/internal/words"
+	"github.com/getdeck/deck/internal/workspace"
+	"github.com/getdeck/deck/sources"
+)
+
+// findings is what a report says.
+type findings struct {
+	last     lastFailure
+	now      string
+	evidence installer.Evidence
+}
+
+// Write writes a report by this version of deck, and returns where it had secrets. It needs no cluster.
+func Write(ctx context.Context, w *workspace.Workspace, path, version string, options installer.Options) (replaced []string, err error) {
+	plan, planErr := planAnyway(ctx, w)
+	found := investigate(ctx, w, plan, options)
+	if planErr != nil {
+		found.now = planErr.Error() + "\n" + found.now
+	}
+	var bundle sources.BundleOptions
+	if plan != nil {
+		bundle.Rendered = plan.Objects()
+	} else {
+		for _, s := range w.Target.Sources {
+			bundle.Rendered = append(bundle.Rendered, s.Objects...)
+		}
+	}
+	bundle.Report = func(places []string) map[string]string {
+		replaced = places
+		files := map[string]string{"report.md": words.Printable(found.markdown(w, version, filepath.Base(path), places))}
+		for name, text := range found.evidence.Files {
+			files["report/"+name] = words.Printable(text)
+		}
+		return files
+	}
+	err = writeArchive(ctx, w, path, bundle)
+	return replaced, err
+}
+
+// investigate finds out what it can. The plan may be nil.
+func investigate(ctx context.Context, w *workspace.Workspace, plan *installer.Plan, options installer.Options) findings {
+	found := findings{last: Subject{w.Origin, w.Deck.Name, w.Instance()}.lastFailure()}
+	cluster, err := w.Provider.Connect(ctx)
+	if err == nil && plan != nil {
+		err = found.readCluster(ctx, workspace.ForInstaller(cluster), plan, options)
+	}
+	if err != nil {
+		found.now = words.Sentence(err.Error())
+	}
+	if plan != nil {
+		found.last.Error = plan.Hide(found.last.Error)
+	}
+	return found
+}
+
+func (f *findings) readCluster(ctx context.Context, cluster installer.Cluster, plan *installer.Plan, options installer.Options) (err error) {
+	if f.evidence, err = installer.Gather(ctx, cluster, plan); err != nil {
+		return err
+	}
+	result, err := installer.Status(ctx, cluster, plan, options)
+	f.now = describe.Statuses(result.Sources)
+	return err
+}
+
+func (f findings) markdown(w *workspace.Workspace, version, archive string, replaced []string) string {
+	var text strings.Builder
+	block := func(title, content string) {
+		// Indented, so that nothing in a log can close the block.
+		fmt.Fprintf(&text, "\n## %s\n\n    %s\n", title, strings.ReplaceAll(strings.TrimSpace(content), "\n", "\n    "))
+	}
+	fmt.Fprintf(&text, "# Report on deck %q\n\n- %s\n- provider %s, Kubernetes %s\n", w.Deck.Name, version, w.Provider.Kind, cmp.Or(f.evidence.KubernetesVersion, "unknown"))
+	if f.last.Error != "" {
+		block("The last deck get, at "+f.last.Time.Format(time.RFC3339), strings.TrimSuffix(f.last.Error, "\n"+describe.StillRunning))
+	}
+	block("The state when this was made", f.now)
+	block("To replay", strings.Join(slices.Concat([]string{"deck get", archive}, f.last.Flags), " "))
+	if len(f.evidence.Files) > 0 {
+		text.WriteString("\nThe archive's `report/` folder has the events, and the logs of failing pods.\n")
+	}
+	if len(replaced) > 0 {
+		block("Replaced by placeholders", strings.Join(replaced, "\n"))
+	}
+	return text.String()
+}

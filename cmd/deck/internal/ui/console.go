@@ -1,0 +1,157 @@
+// Package ui writes all that the deck command shows, and asks its questions. Results go to stdout, and all else to stderr.
+package ui
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/getdeck/deck/internal/words"
+)
+
+// How long a question waits for its answer. A pipe that has one ready has it at once.
+const (
+	personTimeout = 30 * time.Minute
+	pipeTimeout   = 2 * time.Second
+)
+
+// Console is where deck's words go. It is safe for concurrent use.
+type Console struct {
+	Out, Err io.Writer
+	// JSON holds back what Print writes, since one document at the end takes its place.
+	JSON      bool
+	Debugging bool
+
+	in    io.Reader
+	began time.Time
+
+	mutex    sync.Mutex
+	warnings []string
+	// table is the progress on a terminal, and lines the progress anywhere else. Both are nil until there is some.
+	table   *table
+	lines   *lines
+	answers chan string
+}
+
+// NewConsole returns a console whose clock starts now.
+func NewConsole(in io.Reader, out, err io.Writer) *Console {
+	return &Console{in: in, Out: out, Err: err, began: time.Now()}
+}
+
+// terminal returns a stream's descriptor, and whether it is a terminal.
+func terminal(stream any) (int, bool) {
+	file, isFile := stream.(*os.File)
+	if !isFile {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
+
+// write is the one way out for text that deck didn't write itself.
+func (c *Console) write(to io.Writer, text string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.table.erase()
+	_, _ = io.WriteString(to, words.Printable(text)) // there is nowhere left to report a failure
+}
+
+// Print writes a line of the result.
+func (c *Console) Print(format string, args ...any) {
+	if !c.JSON {
+		c.write(c.Out, fmt.Sprintf(format, args...)+"\n")
+	}
+}
+
+// PrintDocument writes a result that has only one form.
+func (c *Console) PrintDocument(text string) { c.write(c.Out, text) }
+
+// PrintColumns writes rows of the result, aligned.
+func (c *Console) PrintColumns(rows [][]string) {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		_, _ = fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush()
+	for line := range strings.Lines(text.String()) {
+		c.Print("%s", strings.TrimRight(line, " \n"))
+	}
+}
+
+// Say writes a line that isn't the result.
+func (c *Console) Say(message string) { c.write(c.Err, message+"\n") }
+
+// Info writes a line with the time since the start.
+func (c *Console) Info(message string) {
+	c.Say(fmt.Sprintf("%5.1fs  %s", time.Since(c.began).Seconds(), message))
+}
+
+// Debug is Info for --debug.
+func (c *Console) Debug(message string) {
+	if c.Debugging {
+		c.Info(message)
+	}
+}
+
+// Warn writes a warning, unless it has written that before.
+func (c *Console) Warn(message string) {
+	c.mutex.Lock()
+	repeated := slices.Contains(c.warnings, message)
+	if !repeated {
+		c.warnings = append(c.warnings, message)
+	}
+	c.mutex.Unlock()
+	if !repeated {
+		c.Say("warning: " + message)
+	}
+}
+
+// Warnings returns all that Warn has written.
+func (c *Console) Warnings() []string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Clone(c.warnings)
+}
+
+// Ask reports whether the user says yes. Silence and the end of input mean no.
+func (c *Console) Ask(ctx context.Context, question string) bool {
+	c.EndProgress()
+	if c.answers == nil {
+		c.answers = make(chan string)
+		go func() {
+			defer close(c.answers)
+			for lines := bufio.NewScanner(c.in); lines.Scan(); {
+				c.answers <- lines.Text()
+			}
+		}()
+	}
+	if !strings.HasSuffix(question, "\n") {
+		question += " "
+	}
+	c.write(c.Err, question+"[y/N] ")
+	_, person := terminal(c.in)
+	timeout := personTimeout
+	if !person {
+		timeout = pipeTimeout
+	}
+	var answer string
+	typed := false
+	select {
+	case answer, typed = <-c.answers:
+	case <-time.After(timeout):
+	case <-ctx.Done():
+	}
+	if !typed || !person {
+		c.Say(answer)
+	}
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/getdeck/deck"
+	"github.com/getdeck/deck/internal/workspace"
+)
+
+// options turns the flags and the console into the options of package deck.
+func (c *invocation) options(ctx context.Context) deck.Options {
+	return deck.Options{
+		Location: cmp.Or(c.args...), Name: c.name, Vars: c.vars, Instance: c.instance, Provider: c.provider, Context: c.context,
+		Only: c.only, Offline: c.offline, Trust: c.trust, Wait: c.wait, Timeout: c.timeout, TTL: c.ttl, Recreate: c.recreate,
+		Progress: c.Progress, Info: c.Info, Warn: c.Warn, Debug: c.Debug,
+		Confirm:      func(question string) bool { return c.yes || c.Ask(ctx, question) },
+		ConfirmTrust: func(deckfile string, requests []string) bool { return c.confirmTrust(ctx, deckfile, requests) },
+	}
+}
+
+// confirmTrust shows what a Deckfile from elsewhere asks of this machine. -y is no answer to that.
+func (c *invocation) confirmTrust(ctx context.Context, deckfile string, requests []string) bool {
+	c.Say(fmt.Sprintf("%s came from elsewhere, and asks to:", deckfile))
+	for _, request := range requests {
+		c.Say("  " + strings.Join(strings.Fields(request), " "))
+	}
+	return !c.yes && c.Ask(ctx, "Allow this?")
+}
+
+// withDeckfile opens the Deckfile for a command that package deck has no function for.
+func (c *invocation) withDeckfile(ctx context.Context, do func(*workspace.Workspace) error) error {
+	o := c.options(ctx)
+	w, err := workspace.Open(ctx, workspace.Options{
+		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
+		Offline: o.Offline, Trust: o.Trust, IgnoreLock: c.update, Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust,
+	})
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	return do(w)
+}

@@ -1,0 +1,140 @@
+// Package deck does from Go what the deck command does: it takes a Deckfile and gives a running Kubernetes
+// environment. [Get] brings one up, [Plan] and [Status] look without changing anything, and [Remove],
+// [RemoveCluster] and [Stop] take it down. Package decktest gives a test an environment of its own.
+//
+// The package prints nothing and never prompts: events and questions go to the callbacks in [Options]. Its functions
+// may be called from several goroutines at once.
+package deck
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/workspace"
+)
+
+// ErrUsage matches, by [errors.Is], a mistake in the options, the Deckfile or a local source, or a question answered
+// no. Nothing was touched then. For a Deckfile's mistakes, [errors.As] also finds a deckfile.Errors with their places.
+var ErrUsage = workspace.ErrUsage
+
+// Options says which deck to work on, where, and how. Its zero value means the Deckfile in the current folder.
+// Most fields are the command's flags of the same name, which is how errors refer to them.
+type Options struct {
+	// Location is a Deckfile, its folder, an http(s) URL, a git repository or a bundle.
+	Location string
+	// Name picks one of several decks.
+	Name string
+	// Vars sets the Deckfile's variables, and wins over DECK_VAR_ in the environment.
+	Vars map[string]string
+	// Instance names a separate environment from the same Deckfile, with a cluster and ports of its own.
+	// In a cluster that deck only connects to, it has a namespace of its own.
+	Instance string
+	// Provider overrides the Deckfile's: k3d, kind, bare, or kubectlctx for the current context.
+	Provider string
+	// Context uses that context of the kubeconfig, in place of the Deckfile's cluster.
+	Context string
+	// Only limits Get and Plan to these sources and all that they need.
+	Only []string
+	// Offline takes remote sources from the cache alone.
+	Offline bool
+	// Trust lets a Deckfile from elsewhere read this machine's files and environment, and mount its paths.
+	Trust bool
+
+	// Wait makes Get return only when every source is ready.
+	Wait bool
+	// Timeout bounds each source that has none of its own, and each step of a removal. Zero means 5 minutes.
+	Timeout time.Duration
+	// TTL, if not zero, is how long from now the environment may live before deck gc removes it.
+	TTL time.Duration
+	// Recreate makes Get delete the cluster, if Confirm agrees, and make it anew.
+	Recreate bool
+	// LeaveKubeconfig keeps a cluster's context out of the user's kubeconfig. Otherwise Get adds and selects it.
+	LeaveKubeconfig bool
+	// DeleteClaims lets the removal of a deck delete its claims and volumes without asking.
+	DeleteClaims bool
+
+	// Progress is told each change of a source, from one goroutine. It first hears of them all, in order, as pending.
+	// It must not block.
+	Progress func(installer.SourceStatus)
+	// Info is told of things done, Warn of things doubtful, and Debug of details. They may be called from several
+	// goroutines at once.
+	Info, Warn, Debug func(message string)
+	// Confirm is asked before anything is deleted that might be missed, and before the cluster of the current context
+	// is changed. If it is nil, the answer is no.
+	Confirm func(question string) bool
+	// ConfirmTrust is shown what a Deckfile from elsewhere asks of this machine, unless Trust is set. If it is nil,
+	// the answer is no.
+	ConfirmTrust func(deckfile string, requests []string) bool
+}
+
+func (o Options) withDefaults() Options {
+	for _, report := range []*func(string){&o.Info, &o.Warn, &o.Debug} {
+		if *report == nil {
+			*report = func(string) {}
+		}
+	}
+	if o.Progress == nil {
+		o.Progress = func(installer.SourceStatus) {}
+	}
+	if o.Confirm == nil {
+		o.Confirm = func(string) bool { return false }
+	}
+	return o
+}
+
+// job is an open Deckfile with the options of one call.
+type job struct {
+	*workspace.Workspace
+	options Options
+}
+
+func open(ctx context.Context, options Options) (*job, error) {
+	o := options.withDefaults()
+	w, err := workspace.Open(ctx, workspace.Options{
+		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
+		Only: o.Only, TTL: o.TTL, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,
+		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &job{Workspace: w, options: o}, nil
+}
+
+// quiet keeps client-go from printing what deck reports in its own words, unless the caller's context has a logger for that.
+func quiet(ctx context.Context) context.Context {
+	if _, err := logr.FromContext(ctx); err == nil {
+		return ctx
+	}
+	return logr.NewContext(ctx, logr.Discard())
+}
+
+func (j *job) installerOptions() installer.Options {
+	o := j.options
+	return installer.Options{
+		Wait: o.Wait, Timeout: o.Timeout, DeleteClaims: o.DeleteClaims, Progress: o.Progress, Info: o.Info, Warn: o.Warn, Confirm: o.Confirm,
+	}
+}
+
+// confirmContext names the cluster that the Deckfile doesn't, and asks before changing it.
+func (j *job) confirmContext(action string) error {
+	if !j.ByContext() {
+		return nil
+	}
+	name, err := j.Provider.Context()
+	if err != nil {
+		return workspace.Usage(err)
+	}
+	if j.options.Context == "" {
+		agreed := j.options.Confirm(fmt.Sprintf("%s the cluster of your current context, %s?", action, name))
+		if !agreed {
+			return workspace.Usagef("nothing was done. Pass -y or --context %s to agree", name)
+		}
+	}
+	j.options.Info("using context " + name)
+	return nil
+}

@@ -1,0 +1,83 @@
+package deck
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/provider"
+)
+
+// Environment is a deck in its cluster. As JSON, it is what deck get and deck status print.
+type Environment struct {
+	// Config reaches the cluster. It is nil if the call failed before the cluster answered.
+	Config  *rest.Config      `json:"-"`
+	Cluster *provider.Cluster `json:"cluster"`
+	// Deck and Namespace are as in the Deckfile, with the instance applied.
+	Deck      string                   `json:"deck"`
+	Namespace string                   `json:"namespace"`
+	Sources   []installer.SourceStatus `json:"sources"`
+	// URLs holds the Ingress addresses that can be reached from this machine.
+	URLs  []string `json:"urls"`
+	Notes string   `json:"notes,omitempty"`
+	// Hosts holds the names that the deck expects to lead to this machine.
+	Hosts []string `json:"-"`
+	// Origin identifies the Deckfile. It is empty if that couldn't be read.
+	Origin string `json:"-"`
+	// Removal is what Get has pruned, and what left the deck but stays.
+	installer.Removal
+
+	// undo is set by Get.
+	undo func(context.Context) error
+}
+
+// Delete deletes the cluster if Get made it, and otherwise removes the deck from it, as [Remove] does. It also cleans
+// up after a Get that failed, and does nothing if that had touched nothing. It needs no Deckfile, and may be repeated.
+func (e *Environment) Delete(ctx context.Context) error {
+	if e.undo == nil {
+		return errors.New("only an environment that Get has returned can delete itself. Use Remove or RemoveCluster")
+	}
+	if err := e.undo(quiet(ctx)); err != nil {
+		return err
+	}
+	e.undo = nothingToUndo // whatever has that name from now on is someone else's
+	return nil
+}
+
+func nothingToUndo(context.Context) error { return nil }
+
+// newEnvironment has empty lists, so that they encode as such.
+func newEnvironment() *Environment {
+	return &Environment{Cluster: &provider.Cluster{Ports: []provider.Port{}}, Sources: []installer.SourceStatus{}, URLs: []string{}}
+}
+
+// setDeck fills in what is known before any cluster is.
+func (e *Environment) setDeck(j *job) {
+	e.Deck = j.Deck.Name
+	e.Namespace = j.Target.Namespace
+	e.Notes = j.Deck.Notes
+	e.Hosts = j.Deck.Hosts
+	e.Origin = j.Origin
+	e.Cluster.Context, _ = j.Provider.Context() // connecting will say what is wrong with it
+	e.Cluster.Name = cmp.Or(j.Provider.Name, e.Cluster.Context)
+	e.Cluster.Provider = j.Provider.Kind
+	for _, name := range j.SourceNames() {
+		e.Sources = append(e.Sources, installer.SourceStatus{Name: name, State: installer.Pending})
+	}
+}
+
+func (e *Environment) setCluster(cluster *provider.Cluster) {
+	e.Cluster = cluster
+	e.Config = cluster.Config
+}
+
+func (e *Environment) setResult(result *installer.Result, byContext bool) {
+	e.Removal = result.Removal
+	if len(result.Sources) > 0 {
+		e.Sources = result.Sources
+	}
+	e.URLs = append(e.URLs, urls(result.Routes, e.Cluster.Ports, byContext)...)
+}

@@ -1,0 +1,162 @@
+package deck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/describe"
+	"github.com/getdeck/deck/internal/workspace"
+	"github.com/getdeck/deck/provider"
+)
+
+// Get makes or starts the Deckfile's cluster, and installs a deck. Called again, it converges on the Deckfile.
+//
+// The environment is never nil. After an error it says how far each source got, and the cluster is left as it is:
+// another Get carries on from there, and [Environment.Delete] cleans up. The error of a source leads from its
+// symptom to its cause.
+func Get(ctx context.Context, options Options) (*Environment, error) {
+	ctx = quiet(ctx)
+	env := newEnvironment()
+	env.undo = nothingToUndo
+	j, err := open(ctx, options)
+	if err != nil {
+		return env, err
+	}
+	defer j.Close()
+	env.setDeck(j)
+
+	plan, err := j.prepare(ctx)
+	if err != nil {
+		return env, err
+	}
+	env.undo = func(ctx context.Context) error { return j.undo(ctx, nil) }
+	plan, err = j.startCluster(ctx, env, plan)
+	if err != nil {
+		return env, err
+	}
+	cluster := env.Cluster
+	env.undo = func(ctx context.Context) error { return j.undo(ctx, cluster) }
+	return env, j.install(ctx, env, plan)
+}
+
+// prepare checks what is on disk and asks its questions, before anything is touched. The plan is nil if there are
+// remote sources, which are left to be fetched while the cluster starts.
+func (j *job) prepare(ctx context.Context) (plan *installer.Plan, err error) {
+	if j.options.Recreate && j.ByContext() {
+		return nil, workspace.Usagef("--recreate needs a cluster that deck makes, and this one is only connected to")
+	}
+	if err := j.TrustAll(); err != nil {
+		return nil, err
+	}
+	state, err := j.Provider.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// No cluster is deleted for a deck that can't even be fetched.
+	recreate := j.options.Recreate && state.Exists
+	if recreate || !j.HasRemoteSources() {
+		plan, err = j.Plan(ctx)
+	} else {
+		err = j.LoadLocal(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if recreate {
+		return plan, j.confirmAndDeleteCluster(ctx, state)
+	}
+	return plan, j.confirmContext(fmt.Sprintf("Install deck %q into", j.Deck.Name))
+}
+
+// startCluster brings the cluster up, and meanwhile makes the plan if there is none yet.
+func (j *job) startCluster(ctx context.Context, env *Environment, plan *installer.Plan) (*installer.Plan, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		cluster, err := j.Provider.Up(ctx)
+		if err != nil {
+			return err
+		}
+		env.setCluster(cluster)
+		j.options.Debug("the cluster answers")
+		return nil
+	})
+	group.Go(func() (err error) {
+		defer j.options.Debug("the sources are loaded and planned")
+		if plan != nil {
+			return nil
+		}
+		if err := j.LoadRemote(ctx); err != nil {
+			return err
+		}
+		plan, err = installer.NewPlan(j.Target)
+		return err
+	})
+	err := group.Wait()
+	return plan, err
+}
+
+func (j *job) install(ctx context.Context, env *Environment, plan *installer.Plan) error {
+	if err := j.remember(env.Cluster); err != nil {
+		return err
+	}
+	for _, pending := range env.Sources {
+		j.options.Progress(pending)
+	}
+	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, j.installerOptions())
+	env.setResult(result, j.ByContext())
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, describe.StillRunning)
+	}
+	if j.options.Wait && !j.ByContext() {
+		return awaitURLs(ctx, env.URLs, j.options)
+	}
+	return nil
+}
+
+// undo deletes the cluster if this job made it. Otherwise it removes the deck from installedIn, unless that is nil.
+func (j *job) undo(ctx context.Context, installedIn *provider.Cluster) error {
+	created, err := j.Provider.Created(ctx)
+	if err != nil {
+		return err
+	} else if created {
+		return j.Provider.Delete(ctx)
+	} else if installedIn == nil {
+		return nil
+	}
+	state, err := j.Provider.State(ctx)
+	if err != nil || !state.Exists {
+		return err
+	}
+	if !state.Running {
+		return fmt.Errorf("deck %q can't be removed while cluster %s is stopped. Start that with Get", j.Deck.Name, j.Provider.Name)
+	}
+	if _, err = j.removeDeck(ctx, installedIn); !errors.Is(err, installer.ErrNotInstalled) {
+		return err
+	}
+	return nil
+}
+
+// asEnvironment describes a deck that is installed by context, for deck ps and deck gc.
+func (j *job) asEnvironment(cluster *provider.Cluster) provider.Environment {
+	return provider.Environment{
+		Context: cluster.Context, Server: cluster.Config.Host, Deck: j.Target.Name, Namespace: j.Target.Namespace, Instance: j.Target.Instance, Origin: j.Origin,
+	}
+}
+
+// remember notes an instance or a TTL that has no cluster of its own to hold it.
+func (j *job) remember(cluster *provider.Cluster) error {
+	if !j.ByContext() || j.options.Instance == "" && j.options.TTL == 0 {
+		return nil
+	}
+	environment := j.asEnvironment(cluster)
+	if j.options.TTL > 0 {
+		environment.Expires = time.Now().Add(j.options.TTL).UTC()
+		cluster.Expires = environment.Expires
+	}
+	return provider.Remember(environment)
+}

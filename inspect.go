@@ -1,0 +1,72 @@
+package deck
+
+import (
+	"context"
+	"errors"
+
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/workspace"
+)
+
+// Description is what waits for what in a deck, and why. As JSON, it is what deck plan prints.
+type Description struct {
+	Deck    string                    `json:"deck"`
+	Sources []installer.PlannedSource `json:"sources"`
+}
+
+// Plan fetches a deck's sources and works out their order, with no cluster. If a chart can't be rendered without one,
+// it returns both the description and an error. After any other error the description is nil.
+func Plan(ctx context.Context, options Options) (*Description, error) {
+	ctx = quiet(ctx)
+	j, err := open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	defer j.Close()
+	if err := j.TrustSources(); err != nil {
+		return nil, err
+	}
+	plan, err := j.Plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	described := plan.Describe()
+	for _, warning := range described.Warnings {
+		j.options.Warn(warning)
+	}
+	var problems []error
+	for _, source := range described.Sources {
+		if source.Error != "" {
+			problems = append(problems, errors.New(source.Error))
+		}
+	}
+	return &Description{Deck: j.Deck.Name, Sources: described.Sources}, errors.Join(problems...)
+}
+
+// Status returns each source's state now, and why it isn't ready. It changes nothing, and a source that isn't ready is
+// no error. The environment is never nil.
+func Status(ctx context.Context, options Options) (*Environment, error) {
+	ctx = quiet(ctx)
+	env := newEnvironment()
+	j, err := open(ctx, options)
+	if err != nil {
+		return env, err
+	}
+	defer j.Close()
+	env.setDeck(j)
+	if err := j.TrustSources(); err != nil {
+		return env, err
+	}
+	cluster, err := j.Provider.Connect(ctx)
+	if err != nil {
+		return env, err
+	}
+	env.setCluster(cluster)
+	plan, err := j.Plan(ctx)
+	if err != nil {
+		return env, err
+	}
+	result, err := installer.Status(ctx, workspace.ForInstaller(cluster), plan, j.installerOptions())
+	env.setResult(result, j.ByContext())
+	return env, err
+}

@@ -1,0 +1,82 @@
+package workspace
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/sources"
+)
+
+// TrustSources returns nil if the deck's sources may be read. For a Deckfile from elsewhere that reaches into this
+// machine, that takes the user's word.
+func (w *Workspace) TrustSources() error { return w.obtainTrust(nil, nil) }
+
+// TrustAll is TrustSources for the cluster block too.
+func (w *Workspace) TrustAll() error { return w.obtainTrust(w.Provider.Files(), w.Provider.Reaches()) }
+
+func (w *Workspace) obtainTrust(clusterFiles, requests []string) error {
+	if !w.Foreign || w.options.Trust {
+		return nil
+	}
+	requests = append(requests, w.Reaches([]deckfile.Deck{*w.Deck}, clusterFiles)...)
+	if len(requests) == 0 {
+		return nil
+	}
+	if w.options.ConfirmTrust == nil {
+		return Usagef("%s came from elsewhere, and asks to %s. If you trust its author with all of that, pass --trust", w.Name, strings.Join(requests, ", and to "))
+	}
+	agreed := w.options.ConfirmTrust(w.Name, requests)
+	if !agreed {
+		return Usagef("nothing was done. If you trust its author with all of that, pass --trust")
+	}
+	w.Agree()
+	return nil
+}
+
+// HasRemoteSources reports whether any source has to be fetched.
+func (w *Workspace) HasRemoteSources() bool { return slices.ContainsFunc(w.Deck.Sources, w.IsRemote) }
+
+// LoadLocal gives Target the sources that are on this machine.
+func (w *Workspace) LoadLocal(ctx context.Context) error {
+	return Usage(w.load(ctx, func(s deckfile.Source) bool { return !w.IsRemote(s) }))
+}
+
+// LoadRemote gives Target the others.
+func (w *Workspace) LoadRemote(ctx context.Context) error { return w.load(ctx, w.IsRemote) }
+
+// LoadAll gives Target all of its sources. Its error is ErrUsage unless a remote one has failed.
+func (w *Workspace) LoadAll(ctx context.Context) error {
+	err := w.load(ctx, func(deckfile.Source) bool { return true })
+	if slices.ContainsFunc(w.Target.Sources, func(s sources.Source) bool { return s.Err != nil && w.IsRemote(s.Source) }) {
+		return err
+	}
+	return Usage(err)
+}
+
+func (w *Workspace) load(ctx context.Context, pick func(deckfile.Source) bool) error {
+	if w.Target.Sources == nil && w.Deck.Sources != nil {
+		w.Target.Sources = make([]sources.Source, len(w.Deck.Sources))
+	}
+	picked := slices.DeleteFunc(slices.Clone(w.Deck.Sources), func(s deckfile.Source) bool { return !pick(s) })
+	loaded, err := w.Load(ctx, picked)
+	names := w.SourceNames()
+	for _, s := range loaded {
+		w.Target.Sources[slices.Index(names, s.Name)] = s
+	}
+	if loaded != nil && len(w.options.Only) > 0 {
+		return nil // the plan knows which of them matter
+	}
+	return err
+}
+
+// Plan loads every source and plans the deck.
+func (w *Workspace) Plan(ctx context.Context) (*installer.Plan, error) {
+	if err := w.LoadAll(ctx); err != nil {
+		return nil, err
+	}
+	p, err := installer.NewPlan(w.Target)
+	return p, Usage(err)
+}

@@ -1,0 +1,145 @@
+package deck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/workspace"
+	"github.com/getdeck/deck/provider"
+)
+
+// Change is what Remove, RemoveCluster or Stop has done. As JSON, it is what their commands print.
+type Change struct {
+	Cluster string `json:"cluster"`
+	// Changed is false if there was nothing to do.
+	Changed bool `json:"changed"`
+	// Summary says so in a sentence. It is empty after an error.
+	Summary string `json:"-"`
+	installer.Removal
+}
+
+// Remove takes a deck out of its cluster. It goes by the inventory there, and reads none of the deck's sources.
+// It keeps what isn't the deck's alone, and claims and volumes unless DeleteClaims or Confirm allows. The change is never nil.
+func Remove(ctx context.Context, options Options) (*Change, error) {
+	return change(ctx, options, (*job).remove)
+}
+
+// RemoveCluster deletes the Deckfile's cluster, with all that it holds. It asks only if deck didn't make that cluster.
+// The change is never nil.
+func RemoveCluster(ctx context.Context, options Options) (*Change, error) {
+	return change(ctx, options, (*job).removeCluster)
+}
+
+// Stop stops the Deckfile's cluster, which keeps its data. Get starts it again. The change is never nil.
+func Stop(ctx context.Context, options Options) (*Change, error) {
+	return change(ctx, options, (*job).stop)
+}
+
+// change opens the Deckfile and looks its cluster up.
+func change(ctx context.Context, options Options, do func(*job, context.Context, provider.State, *Change) error) (*Change, error) {
+	ctx = quiet(ctx)
+	result := &Change{}
+	j, err := open(ctx, options)
+	if err != nil {
+		return result, err
+	}
+	defer j.Close()
+	result.Cluster = j.Provider.Name
+	state, err := j.Provider.State(ctx)
+	if err != nil {
+		return result, err
+	}
+	return result, do(j, ctx, state, result)
+}
+
+func (j *job) nothingTo(verb string) string {
+	return fmt.Sprintf("There is no %s cluster %s, so there is nothing to %s.", j.Provider.Kind, j.Provider.Name, verb)
+}
+
+func (j *job) remove(ctx context.Context, state provider.State, result *Change) error {
+	if !state.Exists {
+		result.Summary = j.nothingTo("remove")
+		return nil
+	}
+	if err := j.confirmContext(fmt.Sprintf("Remove deck %q from", j.Deck.Name)); err != nil {
+		return err
+	}
+	cluster, err := j.Provider.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	result.Cluster = cluster.Name
+	result.Removal, err = j.removeDeck(ctx, cluster)
+	if errors.Is(err, installer.ErrNotInstalled) {
+		result.Summary = fmt.Sprintf("Deck %q isn't installed in namespace %s of %s, so there is nothing to remove.", j.Deck.Name, j.Target.Namespace, cluster.Context)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	result.Changed = true
+	result.Summary = fmt.Sprintf("Removed deck %q.", j.Deck.Name)
+	return nil
+}
+
+// removeDeck also makes deck ps forget the deck, whether it has gone now or had before.
+func (j *job) removeDeck(ctx context.Context, cluster *provider.Cluster) (installer.Removal, error) {
+	removal, err := installer.Remove(ctx, workspace.ForInstaller(cluster), j.Target, j.installerOptions())
+	if err != nil && !errors.Is(err, installer.ErrNotInstalled) {
+		return removal, err
+	}
+	if err := provider.Forget(j.asEnvironment(cluster)); err != nil {
+		return removal, err
+	}
+	return removal, err
+}
+
+func (j *job) removeCluster(ctx context.Context, state provider.State, result *Change) (err error) {
+	switch {
+	case j.ByContext():
+		err = workspace.Usagef("deck doesn't delete a cluster that it only connects to. Without --cluster, it takes the deck out of it")
+	case state.Exists && !state.MadeByDeck:
+		err = j.confirmAndDeleteCluster(ctx, state)
+	default:
+		// Even with no cluster, an interrupted run may have left a network or a context.
+		err = j.Provider.Delete(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	result.Changed = state.Exists
+	result.Summary = j.nothingTo("remove")
+	if state.Exists {
+		result.Summary = fmt.Sprintf("Deleted cluster %s.", j.Provider.Name)
+	}
+	return nil
+}
+
+func (j *job) confirmAndDeleteCluster(ctx context.Context, state provider.State) error {
+	question := fmt.Sprintf("Delete cluster %s, and all the data in it?", j.Provider.Name)
+	if !state.MadeByDeck {
+		question = fmt.Sprintf("deck didn't make cluster %s. Delete it, and all the data in it?", j.Provider.Name)
+	}
+	agreed := j.options.Confirm(question)
+	if !agreed {
+		return workspace.Usagef("nothing was done. Pass -y to agree")
+	}
+	return j.Provider.Delete(ctx)
+}
+
+func (j *job) stop(ctx context.Context, state provider.State, result *Change) error {
+	switch {
+	case j.ByContext():
+		result.Summary = "deck only connects to this cluster, so it leaves it running."
+	case !state.Exists:
+		result.Summary = j.nothingTo("stop")
+	default:
+		if err := j.Provider.Stop(ctx); err != nil {
+			return err
+		}
+		result.Changed = state.Running
+		result.Summary = fmt.Sprintf("Stopped cluster %s. deck get starts it again.", j.Provider.Name)
+	}
+	return nil
+}
