@@ -18,7 +18,26 @@ import (
 var (
 	runs = flag.Int("runs", 3, "how often each contender runs")
 	only = flag.String("only", "", "a regular expression for the work to measure")
+	// A figure from another day says little, since machines differ by more than most changes do.
+	baseline = flag.String("baseline", "", "the absolute path of another deck binary, to measure in turn with this one")
 )
+
+// contender does its work once, and returns how long that took.
+type contender func(round int) time.Duration
+
+// build is a deck binary. Its name keeps its namespaces apart from another's.
+type build struct{ name, program string }
+
+var ownBuild = build{"deck", "deck"}
+
+// forBuilds returns a contender for this deck, and one for the baseline if there is one.
+func forBuilds(contenderOf func(build) contender) []contender {
+	contenders := []contender{contenderOf(ownBuild)}
+	if *baseline != "" {
+		contenders = append(contenders, contenderOf(build{"baseline", *baseline}))
+	}
+	return contenders
+}
 
 // bench is the folder that holds the inputs and the kubeconfig. Its first error ends all work, so that cleaning up still happens.
 type bench struct {
@@ -44,7 +63,8 @@ func main() {
 			work.measure()
 		}
 	}
-	if _ = os.RemoveAll(dir); b.err != nil {
+	_ = os.RemoveAll(dir)
+	if b.err != nil {
 		log.Fatal(b.err)
 	}
 }
@@ -81,17 +101,22 @@ func (b *bench) run(lines ...string) time.Duration {
 	return time.Since(began)
 }
 
-// inTurn runs each contender once per round, so that a change in the machine's load falls on all alike.
-func (b *bench) inTurn(contenders ...func(round int) time.Duration) []time.Duration {
-	times := make([][]time.Duration, len(contenders))
+// inTurn runs each contender once per round, so that a change in the machine's load falls on all alike. It returns
+// their medians, grouped as they were.
+func inTurn(groups ...[]contender) [][]time.Duration {
+	times := map[[2]int][]time.Duration{}
 	for round := range *runs {
-		for i, contender := range contenders {
-			times[i] = append(times[i], contender(round))
+		for g, group := range groups {
+			for i, contender := range group {
+				times[[2]int{g, i}] = append(times[[2]int{g, i}], contender(round))
+			}
 		}
 	}
-	var medians []time.Duration
-	for _, list := range times {
-		medians = append(medians, median(list))
+	medians := make([][]time.Duration, len(groups))
+	for g, group := range groups {
+		for i := range group {
+			medians[g] = append(medians[g], median(times[[2]int{g, i}]))
+		}
 	}
 	return medians
 }
@@ -100,16 +125,26 @@ func median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
-func (b *bench) row(work string, deck time.Duration, beside string, peer time.Duration) {
-	show := func(d time.Duration) string {
-		if d < time.Second {
-			return fmt.Sprintf("%d ms", d.Milliseconds())
+// rows prints a row for each build. The peer is zero if there is none.
+func (b *bench) rows(work string, builds []time.Duration, beside string, peer time.Duration) {
+	if b.err != nil {
+		return
+	}
+	for i, took := range builds {
+		if i > 0 {
+			work, beside = "(the baseline)", ""
 		}
-		return fmt.Sprintf("%.1f s", d.Seconds())
+		if peer == 0 {
+			fmt.Printf("| %s | %s | %s | | |\n", work, show(took), beside)
+		} else {
+			fmt.Printf("| %s | %s | %s | %s | %.3f× |\n", work, show(took), beside, show(peer), took.Seconds()/peer.Seconds())
+		}
 	}
-	if b.err == nil && peer == 0 {
-		fmt.Printf("| %s | %s | %s | | |\n", work, show(deck), beside)
-	} else if b.err == nil {
-		fmt.Printf("| %s | %s | %s | %s | %.2f× |\n", work, show(deck), beside, show(peer), deck.Seconds()/peer.Seconds())
+}
+
+func show(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%d ms", d.Milliseconds())
 	}
+	return fmt.Sprintf("%.2f s", d.Seconds())
 }

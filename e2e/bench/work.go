@@ -37,8 +37,11 @@ func (b *bench) onCluster(measure func()) {
 
 func (b *bench) startup() {
 	b.write("deck.yaml", deckfile("default", "{type: file, ref: app.yaml}"))
-	for _, line := range []string{"deck version", "deck validate"} {
-		b.row("`"+line+"`", b.inTurn(func(int) time.Duration { return b.run(line) })[0], "", 0)
+	for _, command := range []string{"version", "validate"} {
+		times := inTurn(forBuilds(func(deck build) contender {
+			return func(int) time.Duration { return b.run(deck.program + " " + command) }
+		}))
+		b.rows("`deck "+command+"`", times[0], "", 0)
 	}
 }
 
@@ -46,46 +49,47 @@ func (b *bench) coldStart() {
 	b.write("app.yaml", "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {selector: {matchLabels: {a: b}}, "+
 		"template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: 'busybox:1.37', command: [sleep, '3600']}]}}}}\n")
 	b.write("deck.yaml", deckfile("default", "{type: file, ref: app.yaml}"))
-	fromNothing := func(lines ...string) func(int) time.Duration {
+	fromNothing := func(lines ...string) contender {
 		return func(int) time.Duration {
 			defer b.removeCluster()
 			return b.run(lines...)
 		}
 	}
-	times := b.inTurn(fromNothing("deck get --wait"),
-		fromNothing("k3d cluster create deck-bench --agents 1 --image rancher/k3s:v1.34.3-k3s1", "kubectl apply -f app.yaml", "kubectl rollout status deployment/app"))
-	b.row("nothing to two nodes and a ready Deployment", times[0], "`k3d cluster create`, `kubectl apply`, `rollout status`", times[1])
+	k3d := fromNothing("k3d cluster create deck-bench --agents 1 --image rancher/k3s:v1.34.3-k3s1", "kubectl apply -f app.yaml", "kubectl rollout status deployment/app")
+	times := inTurn(forBuilds(func(deck build) contender { return fromNothing(deck.program + " get --wait") }), []contender{k3d})
+	b.rows("nothing to two nodes and a ready Deployment", times[0], "`k3d cluster create`, `kubectl apply`, `rollout status`", times[1][0])
 }
 
 // get returns a contender that installs sources into a namespace of the round's own.
-func (b *bench) get(prefix string, sources ...string) func(int) time.Duration {
+func (b *bench) get(deck build, prefix string, sources ...string) contender {
 	return func(round int) time.Duration {
-		b.write("deck.yaml", deckfile(fmt.Sprint(prefix, round), sources...))
-		return b.run("deck get")
+		b.write("deck.yaml", deckfile(fmt.Sprint(prefix, deck.name, round), sources...))
+		return b.run(deck.program + " get")
 	}
 }
 
 func (b *bench) objects() {
 	b.write("objects.yaml", configMaps("c", 2000))
-	deck := b.get("deck", "{type: file, ref: objects.yaml}")
+	install := func(deck build) contender { return b.get(deck, "", "{type: file, ref: objects.yaml}") }
 	kubectl := func(round int) time.Duration {
 		return b.run(fmt.Sprintf("kubectl apply --server-side --force-conflicts -n kubectl%d -f objects.yaml", round))
 	}
 	// Each second run has one object to repair.
-	drifted := func(prefix string, contender func(int) time.Duration) func(int) time.Duration {
+	drifted := func(prefix string, repair contender) contender {
 		return func(round int) time.Duration {
 			b.run(fmt.Sprintf(`kubectl patch -n %s%d configmap c-7 -p {"data":{"key":"drifted"}}`, prefix, round))
 			defer b.run(fmt.Sprintf("kubectl wait -n %s%d configmap/c-7 --for=jsonpath={.data.key}=value-7 --timeout=1s", prefix, round))
-			return contender(round)
+			return repair(round)
 		}
 	}
 	b.onCluster(func() {
 		for round := range *runs {
 			b.run(fmt.Sprint("kubectl create namespace kubectl", round))
 		}
-		times := b.inTurn(deck, kubectl, drifted("deck", deck), drifted("kubectl", kubectl))
-		b.row("2,000 ConfigMaps", times[0], "`kubectl apply --server-side`", times[1])
-		b.row("the same again, with one drifted", times[2], "the same", times[3])
+		repair := func(deck build) contender { return drifted(deck.name, install(deck)) }
+		times := inTurn(forBuilds(install), []contender{kubectl}, forBuilds(repair), []contender{drifted("kubectl", kubectl)})
+		b.rows("2,000 ConfigMaps", times[0], "`kubectl apply --server-side`", times[1][0])
+		b.rows("the same again, with one drifted", times[2], "the same", times[3][0])
 	})
 }
 
@@ -95,7 +99,8 @@ func (b *bench) charts() {
 	for i := range 10 {
 		b.write(fmt.Sprintf("c%d/Chart.yaml", i), fmt.Sprintf("{apiVersion: v2, name: c%d, version: 1.0.0}", i))
 		b.write(fmt.Sprintf("c%d/templates/all.yaml", i), configMaps("{{ .Release.Name }}", 10))
-		sources, helmfile = append(sources, fmt.Sprintf("{type: helm, ref: c%d}", i)), helmfile+fmt.Sprintf("- {name: c%d, chart: ./c%[1]d}\n", i)
+		sources = append(sources, fmt.Sprintf("{type: helm, ref: c%d}", i))
+		helmfile += fmt.Sprintf("- {name: c%d, chart: ./c%[1]d}\n", i)
 	}
 	b.write("helmfile.yaml", helmfile)
 	loop := func(round int) (total time.Duration) {
@@ -105,10 +110,11 @@ func (b *bench) charts() {
 		return total
 	}
 	b.onCluster(func() {
-		times := b.inTurn(b.get("deck", sources...), loop, func(round int) time.Duration { return b.run(fmt.Sprint("helmfile sync -n helmfile", round)) })
-		beside := []string{"", "a `helm install` loop, the faster of that and `helmfile sync`", "`helmfile sync`, the faster of that and a `helm install` loop"}
-		faster := 1 + slices.Index(times[1:], slices.Min(times[1:]))
-		b.row("ten charts of ten objects", times[0], beside[faster], times[faster])
+		sync := func(round int) time.Duration { return b.run(fmt.Sprint("helmfile sync -n helmfile", round)) }
+		times := inTurn(forBuilds(func(deck build) contender { return b.get(deck, "", sources...) }), []contender{loop, sync})
+		beside := []string{"a `helm install` loop, the faster of that and `helmfile sync`", "`helmfile sync`, the faster of that and a `helm install` loop"}
+		faster := slices.Index(times[1], slices.Min(times[1]))
+		b.rows("ten charts of ten objects", times[0], beside[faster], times[1][faster])
 	})
 }
 
@@ -118,8 +124,8 @@ func (b *bench) chain() {
 	for i := 1; i <= 20; i++ {
 		sources = append(sources, fmt.Sprintf("{name: s%d, type: inline, dependsOn: s%d, waitFor: cm/link-%[1]d, content: {apiVersion: v1, kind: ConfigMap, metadata: {name: link-%[1]d}}}", i, i-1))
 	}
-	slowest := func(round int) time.Duration {
-		watch := b.command(fmt.Sprint("kubectl get configmaps --watch -o name -n chain", round))
+	slowest := func(deck build, round int) time.Duration {
+		watch := b.command(fmt.Sprint("kubectl get configmaps --watch -o name -n chain", deck.name, round))
 		out, err := watch.StdoutPipe()
 		if err == nil {
 			err = watch.Start()
@@ -142,25 +148,31 @@ func (b *bench) chain() {
 			}
 			longest <- gap
 		}()
-		b.get("chain", sources...)(round)
+		b.get(deck, "chain", sources...)(round)
 		_ = watch.Process.Kill()
 		defer watch.Wait() //nolint:errcheck // it was killed
 		return <-longest
 	}
 	b.onCluster(func() {
-		b.row("a chain of 20 sources: the longest step from one write to the next", b.inTurn(slowest)[0], "", 0)
+		times := inTurn(forBuilds(func(deck build) contender {
+			return func(round int) time.Duration { return slowest(deck, round) }
+		}))
+		b.rows("a chain of 20 sources: the longest step from one write to the next", times[0], "", 0)
 	})
 }
 
+// scale leaves the baseline out, whose objects would double what the cluster holds.
 func (b *bench) scale() {
 	b.write("few.yaml", configMaps("c", 2000))
 	b.write("many.yaml", configMaps("c", 20000))
 	var peak int64
+	many := func(round int) time.Duration {
+		took := b.get(ownBuild, "many", "{type: file, ref: many.yaml}")(round)
+		peak = max(peak, peakMemory(b.last))
+		return took
+	}
 	b.onCluster(func() {
-		times := b.inTurn(b.get("few", "{type: file, ref: few.yaml}"), func(round int) time.Duration {
-			defer func() { peak = max(peak, peakMemory(b.last)) }()
-			return b.get("many", "{type: file, ref: many.yaml}")(round)
-		})
-		b.row(fmt.Sprintf("20,000 ConfigMaps, in at most %d MB", peak/1e6), times[1], "deck on 2,000", times[0])
+		times := inTurn([]contender{b.get(ownBuild, "few", "{type: file, ref: few.yaml}")}, []contender{many})
+		b.rows(fmt.Sprintf("20,000 ConfigMaps, in at most %d MB", peak/1e6), times[1], "deck on 2,000", times[0][0])
 	})
 }
