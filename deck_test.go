@@ -132,7 +132,7 @@ func TestMistakesAndUnansweredQuestionsTouchNothing(t *testing.T) {
 	}
 	testenv.Equal(t, server.Requests.Load(), 1)
 
-	_, err := deck.Plan(t.Context(), deck.Options{Location: write(t, "decks: [{nmae: d}]")})
+	_, err := deck.Plan(t.Context(), deck.Options{Location: write(t, "decks: [{title: d}]")})
 	mistakes, _ := errors.AsType[deckfile.Errors](err)
 	contains(t, mistakes, "deck.yaml:1:10")
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,6 +24,9 @@ import (
 )
 
 var must, contains, lacks = testenv.Must, testenv.Contains, testenv.Lacks
+
+// providerUnderTest makes the clusters of the tests that any provider with pods must pass.
+var providerUnderTest = cmp.Or(os.Getenv("DECK_TEST_PROVIDER"), "k3d")
 
 // binary returns the path of a program that make e2e has built.
 func binary(name string) string {
@@ -172,7 +176,7 @@ func sharedUser(t *testing.T) *user {
 		dir := testenv.Write(t, t.TempDir(), "-- Dockerfile --\nFROM busybox:1.37\nCOPY operator /\nENTRYPOINT [\"/operator\"]\n")
 		must(t, os.WriteFile(filepath.Join(dir, "operator"), image, 0o755))
 		u.run("docker", "build", "--tag", "deck-e2e-operator:1", dir)
-		sharedDir = testenv.Write(t, filepath.Dir(u.kubeconfig), "{cluster: {name: e2e-shared, images: 'deck-e2e-operator:1'}, decks: [{name: none}]}")
+		sharedDir = testenv.Write(t, filepath.Dir(u.kubeconfig), "{cluster: {provider: "+providerUnderTest+", name: e2e-shared, images: 'deck-e2e-operator:1'}, decks: [{name: none}]}")
 		u.deck("get", sharedDir)
 	})
 	return u

@@ -48,7 +48,8 @@ func routes() http.Handler {
 			http.NotFound(w, r)
 			return
 		}
-		if reply(w, thing); r.Method == http.MethodDelete {
+		reply(w, thing)
+		if r.Method == http.MethodDelete {
 			things.Delete(r.PathValue("name"))
 		}
 	})

@@ -49,7 +49,8 @@ func pod(ctx context.Context, client *kube.Client, p corev1.Pod, subject string)
 		case ended != nil && (ended.ExitCode != 0 || c.RestartCount > 0):
 			cause := because("%s %s", subject, crash(c.Name, ended))
 			log, _ := client.Logs(ctx, key, c.Name, c.State.Running != nil, logLines)
-			if log = strings.TrimSpace(log); log != "" && !strings.HasPrefix(log, "unable to retrieve container logs") {
+			log = strings.TrimSpace(log)
+			if log != "" && !strings.HasPrefix(log, "unable to retrieve container logs") {
 				cause.Log = strings.Split(log, "\n")
 			}
 			return cause
