@@ -16,7 +16,7 @@ cluster:
 decks:
   - name: demo
     namespace: demo
-    notes: "To take it all down: deck remove --cluster examples/demo"
+    notes: "This is deck's demo. examples/demo/deck.yaml says what it is made of."
     sources:
       # A stand-in for a database. Whatever depends on it starts 2 s after it is ready.
       - name: store
