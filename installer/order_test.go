@@ -2,6 +2,7 @@ package installer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -105,6 +106,24 @@ func TestAClockStopsWhileItsSourceWaitsOnAnother(t *testing.T) {
 	finish := w.start(inline("early", "timeout: 3s", custom("Widget", "w")) + "- {type: wait, sleep: 4s}\n" + inline("late", "", crd("Widget", "Namespaced", "")))
 	w.succeeded(finish)
 	w.fails("- {name: alone, type: wait, timeout: 1s, waitFor: cm/never}", `source "alone" was not ready after 1s`, "waitFor cm/never doesn't exist in namespace NS")
+}
+
+func TestACancelledRunSaysSoAndBlamesNoSource(t *testing.T) {
+	w := parallelWorld(t)
+	var objects []string
+	for i := range 500 {
+		objects = append(objects, configMap(fmt.Sprint("c", i), ""))
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	w.options.Progress = func(s SourceStatus) {
+		if s.Applied > 0 {
+			cancel()
+		}
+	}
+	result, err := Install(ctx, w.cluster, w.plan(inline("many", "waitFor: cm/never", objects...)), w.options)
+	testenv.Equal(t, errors.Is(err, context.Canceled), true)
+	lacks(t, result.Sources, "failed")
 }
 
 func TestAKindThatAppearsAtRunTime(t *testing.T) {

@@ -102,7 +102,8 @@ func (c *invocation) dispatch(ctx context.Context, args []string) error {
 		})
 	}
 	if line.command == "help" && len(line.positional) > 0 {
-		line.command, line.flags = line.positional[0], []string{"--help"}
+		line.command = line.positional[0]
+		line.flags = []string{"--help"}
 	}
 	switch {
 	case line.command == "" && slices.Contains(line.flags, "--version"):

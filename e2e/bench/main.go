@@ -81,7 +81,8 @@ func (b *bench) write(name, text string) {
 func (b *bench) command(line string) *exec.Cmd {
 	words := strings.Fields(line)
 	command := exec.Command(words[0], words[1:]...)
-	command.Dir, command.Env = b.dir, append(os.Environ(), "KUBECONFIG="+filepath.Join(b.dir, "kubeconfig"), "DECK_HOME="+b.dir, "HELMFILE_UPGRADE_NOTICE_DISABLED=1")
+	command.Dir = b.dir
+	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(b.dir, "kubeconfig"), "DECK_HOME="+b.dir, "HELMFILE_UPGRADE_NOTICE_DISABLED=1")
 	return command
 }
 

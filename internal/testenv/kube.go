@@ -38,7 +38,8 @@ type Kube struct {
 // NewKube returns a client for one namespace.
 func NewKube(t testing.TB, config *rest.Config, namespace string) *Kube {
 	config = rest.CopyConfig(config)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	kinds := memory.NewMemCacheClient(discovery.NewDiscoveryClientForConfigOrDie(config))
 	return &Kube{t, namespace, dynamic.NewForConfigOrDie(config), restmapper.NewDeferredDiscoveryRESTMapper(kinds)}
 }

@@ -96,15 +96,18 @@ func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summar
 func (e *engine) loop(ctx context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for {
+	for e.failure == nil {
 		events := e.inbox.take()
+		if ctx.Err() != nil {
+			return ctx.Err() // a write that this has cut short wasn't refused
+		}
 		decisions := e.state.Step(time.Now(), events...)
 		e.carryOut(ctx, decisions)
 		if f := e.state.Failure; f != nil {
 			headline, trails := explain.Failure(&e.state.Progress, f)
 			e.fail(f.Source, headline, trails)
 		}
-		if decisions.Done || e.failure != nil {
+		if decisions.Done {
 			return nil
 		}
 		if slices.Contains(events, schedule.Event(schedule.Tick{})) {
@@ -125,9 +128,9 @@ func (e *engine) loop(ctx context.Context) error {
 			e.inbox.add(schedule.Tick{})
 		case <-alarm:
 		case <-ctx.Done():
-			return ctx.Err()
 		}
 	}
+	return nil
 }
 
 func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {

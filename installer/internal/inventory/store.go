@@ -41,7 +41,8 @@ func (s Store) List(ctx context.Context, namespaces []string) ([]*Inventory, err
 	options := metav1.ListOptions{LabelSelector: Label}
 	all, err := s.core.Secrets("").List(ctx, options)
 	if apierrors.IsForbidden(err) {
-		all, err = &corev1.SecretList{}, nil
+		all = &corev1.SecretList{}
+		err = nil
 		for i, namespace := range namespaces {
 			some, listErr := s.core.Secrets(namespace).List(ctx, options)
 			if listErr == nil {

@@ -122,7 +122,7 @@ func (p *planner) makeNodes() {
 			placed := p.place(entry.Object, s)
 			id := ID{Key: object.KeyOf(placed)}
 			if entry.Phase >= PreHook {
-				id.Phase, id.Owner = entry.Phase, s.Name
+				id = ID{id.Key, entry.Phase, s.Name}
 			}
 			s.ByEntry = append(s.ByEntry, p.add(s, id, placed))
 		}

@@ -46,9 +46,12 @@ func (p *planner) namespaceNeeds() {
 		need := Need{Kind: Applied, What: key.String()}
 		switch {
 		case own != nil:
-			need.On, need.Hard = own, true
+			need.On = own
+			need.Hard = true
 		case declared != nil:
-			need.On, need.Hard = declared, ensured[key.Name] == nil && key.Name != "default" && !strings.HasPrefix(key.Name, "kube-")
+			alwaysThere := key.Name == "default" || strings.HasPrefix(key.Name, "kube-")
+			need.On = declared
+			need.Hard = ensured[key.Name] == nil && !alwaysThere
 		case ensured[key.Name] != nil && p.input.NamespaceLabels[key.Name] == nil:
 			need.On = ensured[key.Name]
 		default:
@@ -109,7 +112,7 @@ func (p *planner) roleNeeds() {
 		}
 		role := object.Named(object.ClusterRole, "", object.Text(n.Object.Object, "roleRef", "name"))
 		if object.Text(n.Object.Object, "roleRef", "kind") == object.Role.Kind {
-			role.GroupKind, role.Namespace = object.Role, n.Namespace
+			role = object.Named(object.Role, n.Namespace, role.Name)
 		}
 		p.after(n, p.find(n, role), "")
 	}

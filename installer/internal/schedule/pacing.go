@@ -24,12 +24,12 @@ func (p *pacing) failed(now time.Time) {
 	p.next = now.Add(p.backoff.Step())
 }
 
-// due reports whether it is time for another try.
-func (s *State) due(p *pacing) bool {
+// planTry settles when the next try is, and asks for a step then.
+func (s *State) planTry(p *pacing) {
 	if soon := p.last.Add(shortestPause); s.retrySooner && soon.Before(p.next) {
 		p.next = soon
 	}
-	return s.reached(p.next)
+	s.wakeAt(p.next)
 }
 
 // probe is the progress of a question that is asked again, for as long as something needs it, until the answer is yes.
@@ -46,7 +46,12 @@ func (s *State) ask() {
 		if s.probes[question] == nil {
 			s.probes[question] = &probe{pacing: newPacing()}
 		}
-		if p := s.probes[question]; !p.running && s.due(&p.pacing) {
+		p := s.probes[question]
+		if p.running {
+			continue
+		}
+		s.planTry(&p.pacing)
+		if s.reached(p.next) {
 			p.running = true
 			s.out.Probes = append(s.out.Probes, question)
 		}

@@ -120,7 +120,11 @@ func (s *State) failItem(it *Item) {
 // retryRefused sends one item of each refusal whose pause is over.
 func (s *State) retryRefused() {
 	for _, refusal := range s.refusals {
-		if refusal.retrying != nil || !s.due(&refusal.pacing) {
+		if refusal.retrying != nil {
+			continue
+		}
+		s.planTry(&refusal.pacing)
+		if !s.reached(refusal.next) {
 			continue
 		}
 		it := refusal.waiters[0]

@@ -160,7 +160,9 @@ func (s *State) finished() bool {
 	if s.doneAt.IsZero() {
 		s.doneAt = s.now
 	}
-	return s.settled() || s.reached(s.doneAt.Add(settleTime))
+	giveUp := s.doneAt.Add(settleTime)
+	s.wakeAt(giveUp)
+	return s.settled() || s.reached(giveUp)
 }
 
 func (s *State) settled() bool {
@@ -172,15 +174,13 @@ func (s *State) settled() bool {
 	return s.hasSeenAll()
 }
 
-// reached reports whether a moment has come, and otherwise asks to be woken for it.
-func (s *State) reached(moment time.Time) bool {
-	if !s.now.Before(moment) {
-		return true
-	}
-	if s.out.WakeAt.IsZero() || moment.Before(s.out.WakeAt) {
+func (s *State) reached(moment time.Time) bool { return !s.now.Before(moment) }
+
+// wakeAt asks for a step at a moment, unless that has come already.
+func (s *State) wakeAt(moment time.Time) {
+	if !s.reached(moment) && (s.out.WakeAt.IsZero() || moment.Before(s.out.WakeAt)) {
 		s.out.WakeAt = moment
 	}
-	return false
 }
 
 func (s *State) fail(failure Failure) {

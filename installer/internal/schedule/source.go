@@ -89,7 +89,9 @@ func (s *State) advanceSource(source *Source) (moved bool) {
 		source.EndedAt = s.now
 	}
 	if source.Ended && !source.Over {
-		source.Over = s.reached(source.EndedAt.Add(source.Sleep))
+		overAt := source.EndedAt.Add(source.Sleep)
+		s.wakeAt(overAt)
+		source.Over = s.reached(overAt)
 	}
 
 	moved = source.Milestones != before
@@ -107,6 +109,7 @@ func (s *State) startIfDue(source *Source) {
 		delay, _ := source.Delay()
 		source.StartAt = s.now.Add(delay)
 	}
+	s.wakeAt(source.StartAt)
 	if !s.reached(source.StartAt) {
 		return
 	}
