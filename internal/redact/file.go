@@ -52,15 +52,20 @@ func (r *Redactor) File(name string, data []byte, kind Kind) []byte {
 	return []byte(text)
 }
 
-// undecodable handles a file that isn't text that deck can read. YAML in UTF-16 without a byte order mark would hide
-// its secrets from every search, so only enough of it stays to be refused in the same way.
+// undecodable handles a file that isn't text that deck can read. NUL bytes, as in UTF-16 without a byte order mark, would
+// hide secrets from every search. Of such a file that may hold any, only enough stays to be refused in the same way.
 func (r *Redactor) undecodable(name string, data []byte, kind Kind) []byte {
-	meantAsYAML := kind == Manifest || slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name))
-	if !meantAsYAML || bytes.IndexByte(data, 0) < 0 {
+	if bytes.IndexByte(data, 0) < 0 {
 		return []byte(r.Text(string(data)))
 	}
+	withoutNULs := bytes.ReplaceAll(data, []byte{0}, nil)
+	redacted := r.File(name, withoutNULs, kind)
+	meantAsYAML := kind == Manifest || slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name))
+	if !meantAsYAML && bytes.Equal(redacted, withoutNULs) {
+		return data
+	}
 	const magicLength = 4
-	r.note(name, "all of it, since it can't be searched for secrets")
+	r.note(name, "all of it, since it isn't text in which secrets can be replaced")
 	return slices.Concat(data[:min(len(data), magicLength)], []byte{0})
 }
 

@@ -54,8 +54,12 @@ func TestYAMLThatCannotBeSearchedIsLeftOut(t *testing.T) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
-	if len(r.Replaced()) != 2 {
+	if got := strings.Count(strings.Join(r.Replaced(), "\n"), "all of it"); got != 2 {
 		t.Errorf("got %q", r.Replaced())
+	}
+	env := strings.Join(strings.Split("PASSWORD=hunter2env\n", ""), "\x00") + "\x00"
+	if got := string(r.File("files/app.env", []byte(env), Values)); got != "P\x00A\x00\x00" {
+		t.Errorf("a chart's file of another name: got %q", got)
 	}
 	const image = "\x89PNG\x00\x00\x00\x0dIHDR"
 	if got := string(r.File("files/logo.png", []byte(image), Values)); got != image {
