@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/getdeck/deck/installer/internal/explain"
 	"github.com/getdeck/deck/sources"
 )
 
@@ -77,24 +76,24 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// State is how far a source is. Its text is the constant's name in lower case.
+// State is how far a source is.
 type State string
 
 // The states of a source.
 const (
 	// Pending hasn't started.
-	Pending = State(explain.Pending)
+	Pending State = "pending"
 	// Applying has objects that are being written, or are parked.
-	Applying = State(explain.Applying)
+	Applying State = "applying"
 	// Waiting is applied, and waits for its waitFor or for a readiness that the run requires.
-	Waiting = State(explain.Waiting)
+	Waiting State = "waiting"
 	// Sleeping is done but for its sleep.
-	Sleeping = State(explain.Sleeping)
+	Sleeping State = "sleeping"
 	// Applied is all that the run requires, with objects that are still starting.
-	Applied = State(explain.Applied)
-	Ready   = State(explain.Ready)
-	Skipped = State(explain.Skipped)
-	Failed  = State(explain.Failed)
+	Applied State = "applied"
+	Ready   State = "ready"
+	Skipped State = "skipped"
+	Failed  State = "failed"
 )
 
 // SourceStatus is the state of one source.

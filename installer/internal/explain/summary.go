@@ -14,7 +14,7 @@ import (
 	"github.com/getdeck/deck/internal/words"
 )
 
-// State is how far a source is, in one word. The installer's State says what each means.
+// State is how far a source is, in one word. The installer's State has the same values, and says what each means.
 type State string
 
 // The states of a source.
@@ -71,7 +71,7 @@ func StateOf(source *schedule.Source) State {
 		return Applying
 	case !source.Ended:
 		return Waiting
-	case !source.Over:
+	case !source.SleepOver:
 		return Sleeping
 	case source.Ready:
 		return Ready

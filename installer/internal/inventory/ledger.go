@@ -49,7 +49,7 @@ type OtherDeck struct {
 
 // Open reads the inventories of the deck and of all others. A user who may not list them all gets those of the namespaces.
 func Open(ctx context.Context, client *kube.Client, deck Deck, namespaces []string, warn func(string)) (*Ledger, error) {
-	store, err := NewStore(client.Patient)
+	store, err := NewStore(client.Retrying)
 	if err != nil {
 		return nil, err
 	}

@@ -40,12 +40,12 @@ type Options struct {
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
-	// Patient is a config whose requests ride out an API server that is restarting.
-	Patient *rest.Config
+	// Retrying is a config whose requests ride out an API server that is restarting.
+	Retrying *rest.Config
 
 	options Options
 	// direct leaves retries to the scheduler, which has other things to do meanwhile.
-	direct, patient clients
+	direct, retrying clients
 
 	kinds atomic.Pointer[Kinds]
 	// learning keeps two additions to kinds from losing one.
@@ -70,12 +70,12 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Client
 	config.UserAgent = "deck"
 	config.WarningHandler = rest.NoWarnings{}
 
-	c := &Client{Patient: rest.CopyConfig(config), options: options}
+	c := &Client{Retrying: rest.CopyConfig(config), options: options}
 	c.kinds.Store(&Kinds{})
-	c.Patient.Timeout = outage + requestTimeout
+	c.Retrying.Timeout = outage + requestTimeout
 	sometimes := &rate.Sometimes{Interval: 15 * time.Second}
 	down := func() { options.Info("waiting for the API server, which doesn't answer") }
-	c.Patient.Wrap(func(next http.RoundTripper) http.RoundTripper {
+	c.Retrying.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return retryTransport{ctx, next, func() { sometimes.Do(down) }}
 	})
 	config.WarningHandler = warningHandler(options.Warn)
@@ -84,7 +84,7 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Client
 	if c.direct, err = newClients(config); err != nil {
 		return nil, err
 	}
-	if c.patient, err = newClients(c.Patient); err != nil {
+	if c.retrying, err = newClients(c.Retrying); err != nil {
 		return nil, err
 	}
 	return c, c.Refresh(ctx)

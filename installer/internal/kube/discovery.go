@@ -22,7 +22,7 @@ func (c *Client) Resolve(key object.Key) object.Key { return c.Kinds().Resolve(k
 
 // Refresh reads everything that the cluster serves. An aggregated API that is down is left out.
 func (c *Client) Refresh(ctx context.Context) error {
-	_, lists, err := c.patient.discovery.ServerGroupsAndResourcesWithContext(ctx)
+	_, lists, err := c.retrying.discovery.ServerGroupsAndResourcesWithContext(ctx)
 	failed, partly := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && (!partly || len(lists) == 0) {
 		return fmt.Errorf("can't ask the cluster what it serves: %w", err)
@@ -95,5 +95,5 @@ func resourcesIn(lists ...*metav1.APIResourceList) (resources []Resource) {
 
 // ServerVersion returns the cluster's version of Kubernetes.
 func (c *Client) ServerVersion(ctx context.Context) (*version.Info, error) {
-	return c.patient.discovery.ServerVersionWithContext(ctx)
+	return c.retrying.discovery.ServerVersionWithContext(ctx)
 }

@@ -44,7 +44,7 @@ func (e *Existing) Lookup(ctx context.Context, key object.Key) (*Meta, error) {
 	metas, err := e.once(Siblings(key), func() ([]Meta, error) { return e.client.ListMeta(ctx, Siblings(key)) })
 	if cannotRead(err) {
 		metas, err = e.once(Only(key), func() ([]Meta, error) {
-			meta, err := e.client.patient.metadataOf(r, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+			meta, err := e.client.retrying.metadataOf(r, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 			if err != nil {
 				return nil, err
 			}

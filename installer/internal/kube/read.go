@@ -45,7 +45,7 @@ func (c *Client) Get(ctx context.Context, key object.Key) (*object.Object, error
 	if err != nil {
 		return nil, err
 	}
-	return c.patient.objectsOf(r, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	return c.retrying.objectsOf(r, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 }
 
 // listable is Require for a list. An aggregated API without one would answer 404, which looks like an empty list.
@@ -63,7 +63,7 @@ func cannotRead(err error) bool {
 
 // List reads the objects that a query picks.
 func (c *Client) List(ctx context.Context, q Query) ([]*object.Object, error) {
-	list, err := c.list(ctx, c.patient, q)
+	list, err := c.list(ctx, c.retrying, q)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (c *Client) ListMeta(ctx context.Context, q Query) ([]Meta, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, err := c.patient.metadataOf(r, q.Namespace).List(ctx, q.options())
+	list, err := c.retrying.metadataOf(r, q.Namespace).List(ctx, q.options())
 	if err != nil {
 		return nil, err
 	}

@@ -150,7 +150,7 @@ func (c *Client) Delete(ctx context.Context, key object.Key, uid types.UID) erro
 	if uid != "" {
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
 	}
-	err := c.patient.objectsOf(versions[0], key.Namespace).Delete(ctx, key.Name, options)
+	err := c.retrying.objectsOf(versions[0], key.Namespace).Delete(ctx, key.Name, options)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-// Facts is what is known of a cluster and of the deck that goes into it.
+// Facts is what is known of a cluster and of the deck that goes into it. Each judgement goes by that alone, and
+// notes what it lacked for Questions to return.
 type Facts struct {
 	// NoPods takes for granted what only a running pod could bring about.
 	NoPods    bool

@@ -16,8 +16,8 @@ type Verdict struct {
 	Unchecked bool
 }
 
-// Written is an object that is in the cluster.
-type Written struct {
+// Subject is an object to judge, which has been written.
+type Subject struct {
 	object.Key
 	// ResourceVersion is what its write returned. Anything older that a watch shows says nothing.
 	ResourceVersion string
@@ -35,14 +35,14 @@ var (
 )
 
 // Judge says how far a written object is.
-func (f *Facts) Judge(w Written) Verdict {
-	if object.IsWebhookConfiguration(w.GroupKind) {
-		problem := f.WebhookProblem(w, "")
-		return Verdict{Status: object.Status{Ready: problem.Reason == "" || w.Hook, Reason: problem.Reason}, Unseen: problem.Unregistered}
+func (f *Facts) Judge(s Subject) Verdict {
+	if object.IsWebhookConfiguration(s.GroupKind) {
+		problem := f.WebhookProblem(s, "")
+		return Verdict{Status: object.Status{Ready: problem.Reason == "" || s.Hook, Reason: problem.Reason}, Unseen: problem.Unregistered}
 	}
-	key := f.Kinds.Resolve(w.Key)
+	key := f.Kinds.Resolve(s.Key)
 	runs := object.RunsToCompletion(key.GroupKind)
-	if resource, err := f.Kinds.Require(key.GroupKind); err != nil || !resource.Can("get") || w.Hook && !runs {
+	if resource, err := f.Kinds.Require(key.GroupKind); err != nil || !resource.Can("get") || s.Hook && !runs {
 		return Ready
 	}
 	if f.NoPods && needsPods(key) {
@@ -52,11 +52,11 @@ func (f *Facts) Judge(w Written) Verdict {
 	switch {
 	case seen.Denied:
 		return Ready
-	case seen.Loading || !seen.Reflects(w.ResourceVersion):
+	case seen.Loading || !seen.Reflects(s.ResourceVersion):
 		return unseen
 	}
 	verdict := f.statusOf(seen.Object)
-	if w.Hook {
+	if s.Hook {
 		verdict.Status = object.Completion(seen.Object)
 	}
 	ranToItsEnd := verdict.Failed || verdict.Ready && runs

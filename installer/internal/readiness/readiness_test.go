@@ -111,17 +111,17 @@ func TestJudge(t *testing.T) {
 	for _, test := range []struct {
 		objects string
 		cluster
-		Written
+		Subject
 		want string
 	}{
 		{objects: "Pod " + has("Ready", "True"), want: "ready"},
-		{objects: "Pod " + has("Ready", "True"), Written: Written{ResourceVersion: "6"}, want: "hasn't been seen yet"},
-		{objects: "Pod " + has("Ready", "True"), Written: Written{Hook: true}, want: "hasn't completed"},
-		{objects: "Pod status: {phase: Succeeded}", Written: Written{Hook: true}, want: "ready"},
+		{objects: "Pod " + has("Ready", "True"), Subject: Subject{ResourceVersion: "6"}, want: "hasn't been seen yet"},
+		{objects: "Pod " + has("Ready", "True"), Subject: Subject{Hook: true}, want: "hasn't completed"},
+		{objects: "Pod status: {phase: Succeeded}", Subject: Subject{Hook: true}, want: "ready"},
 		{objects: "Pod status: {phase: Failed}", want: "for good: failed"},
 		{objects: "Pod", cluster: cluster{noPods: true}, want: "unchecked"},
 		{objects: "Pod", cluster: cluster{denied: true}, want: "ready"},
-		{objects: "Deployment", Written: Written{Hook: true}, want: "ready"},
+		{objects: "Deployment", Subject: Subject{Hook: true}, want: "ready"},
 		{objects: "Deployment", cluster: cluster{gone: true}, want: "was deleted by something else"},
 		{objects: fmt.Sprintf(daemonSet, 2, 2), want: "ready"},
 		{objects: fmt.Sprintf(daemonSet, 2, 1), want: "isn't ready (Available: 1/2)"},
@@ -143,7 +143,7 @@ func TestJudge(t *testing.T) {
 	} {
 		test.cluster.objects = parse(t, test.objects)
 		test.Key = object.KeyOf(test.cluster.objects[0])
-		if got := describe(ask(test.cluster, func(f *Facts) Verdict { return f.Judge(test.Written) })); got != test.want {
+		if got := describe(ask(test.cluster, func(f *Facts) Verdict { return f.Judge(test.Subject) })); got != test.want {
 			t.Errorf("%s\ngot %q, want %q", test.objects, got, test.want)
 		}
 	}
@@ -169,7 +169,7 @@ func TestWebhookProblem(t *testing.T) {
 		{behindService(ca) + endpoint, nil, ""},
 		{behindService(ca) + "; Service spec: {type: ExternalName}", nil, ""},
 	} {
-		configuration := Written{Key: object.Named(object.ValidatingWebhooks, "", "x")}
+		configuration := Subject{Key: object.Named(object.ValidatingWebhooks, "", "x")}
 		got := ask(cluster{objects: parse(t, test.objects), answer: test.answer}, func(f *Facts) WebhookProblem { return f.WebhookProblem(configuration, "w") })
 		if got.Reason != test.want {
 			t.Errorf("%s\ngot %q, want %q", test.objects, got.Reason, test.want)
@@ -178,7 +178,7 @@ func TestWebhookProblem(t *testing.T) {
 }
 
 func TestCheckWait(t *testing.T) {
-	job := Written{Key: object.Named(object.Job, "ns", "x")}
+	job := Subject{Key: object.Named(object.Job, "ns", "x")}
 	for _, test := range []struct {
 		entry, objects string
 		cluster
@@ -200,9 +200,9 @@ func TestCheckWait(t *testing.T) {
 		{entry: "{resource: configmap/x, jsonPath: '{.data.a}', value: b}", objects: "ConfigMap data: {a: c}", want: `was last seen as "c", not "b"`},
 		{entry: "{resource: secret/x, jsonPath: '{.data.a}', value: b}", objects: "Secret data: {a: c}", want: "has another value there"},
 		{entry: "job/x", objects: "Job " + has("Failed", "True"), want: "failed: why, and can't hold: Job ns/x failed: why"},
-		{entry: "job/x", objects: "Job " + has("Complete", "True"), targets: []Target{{Written: job, Due: true}}, want: "isn't applied yet"},
-		{entry: "job/x", objects: "Job " + has("Complete", "True"), targets: []Target{{Written: Written{Key: job.Key, ResourceVersion: "6"}}}, want: "hasn't been seen yet"},
-		{entry: "job/x", targets: []Target{{Written: job, Verdict: Ready}}},
+		{entry: "job/x", objects: "Job " + has("Complete", "True"), targets: []Target{{Subject: job, Due: true}}, want: "isn't applied yet"},
+		{entry: "job/x", objects: "Job " + has("Complete", "True"), targets: []Target{{Subject: Subject{Key: job.Key, ResourceVersion: "6"}}}, want: "hasn't been seen yet"},
+		{entry: "job/x", targets: []Target{{Subject: job, Verdict: Ready}}},
 		{entry: "{tcp: 'localhost:5432'}"},
 		{entry: "{http: 'http://localhost/'}", cluster: cluster{answer: errors.New("last answered 502")}, want: "last answered 502"},
 		{entry: "{http: 'http://shop.localhost:8080/'}", want: "skipped"},

@@ -25,7 +25,7 @@ type Wait struct {
 
 // Target is one of the deck's own objects, with how far this run has brought it.
 type Target struct {
-	Written
+	Subject
 	Verdict
 	// Due says that the run has yet to write it, so that what a watch shows is from before.
 	Due bool

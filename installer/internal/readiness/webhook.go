@@ -20,7 +20,7 @@ type WebhookProblem struct {
 }
 
 // WebhookProblem says why one webhook of a written configuration, or any of them for "", doesn't answer.
-func (f *Facts) WebhookProblem(configuration Written, name string) WebhookProblem {
+func (f *Facts) WebhookProblem(configuration Subject, name string) WebhookProblem {
 	seen := f.view.Get(kube.Query{Kind: configuration.GroupKind}, configuration.Name)
 	if seen.Denied {
 		return WebhookProblem{}

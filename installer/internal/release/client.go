@@ -31,12 +31,12 @@ const maxHistory = 10
 
 // configure returns a Helm configuration that stores releases in the cluster and leaves all else to writer.
 func configure(client *kube.Client, namespace string, writer helmkube.Interface, beforeCreate func(*helm.Release) error) (*action.Configuration, error) {
-	core, err := coreclient.NewForConfig(client.Patient)
+	core, err := coreclient.NewForConfig(client.Retrying)
 	if err != nil {
 		return nil, err
 	}
 	releases := storage.Init(notifying{driver.NewSecrets(core.Secrets(namespace)), beforeCreate})
-	return &action.Configuration{RESTClientGetter: getter{client.Patient}, Releases: releases, KubeClient: writer, Log: func(string, ...any) {}}, nil
+	return &action.Configuration{RESTClientGetter: getter{client.Retrying}, Releases: releases, KubeClient: writer, Log: func(string, ...any) {}}, nil
 }
 
 // notifying shows each new revision to a function before it is stored, which is before its first object is written.

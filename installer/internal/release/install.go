@@ -214,7 +214,7 @@ func (c Chart) unchanged(last *helm.Release, stored []*object.Object, config *ac
 		if upgraded {
 			revision = last.Version
 		}
-		rendered, err := c.render(engine.New(client.Patient), config.Capabilities, revision, upgraded)
+		rendered, err := c.render(engine.New(client.Retrying), config.Capabilities, revision, upgraded)
 		if err != nil {
 			return false // the upgrade will say why
 		}

@@ -84,7 +84,7 @@ func (c Chart) Template(ctx context.Context, client *kube.Client) ([]plan.Entry,
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := c.render(engine.New(client.Patient), capabilities, 1, false)
+	rendered, err := c.render(engine.New(client.Retrying), capabilities, 1, false)
 	if err != nil {
 		return nil, err
 	}

@@ -54,8 +54,8 @@ func (it *Item) IsRunningHook() bool {
 // IsBeingWritten reports whether the item is busy, and not merely trying again after a refusal.
 func (it *Item) IsBeingWritten() bool { return it.State == Busy && it.Refusal == nil }
 
-func (it *Item) written() readiness.Written {
-	return readiness.Written{Key: it.Key, ResourceVersion: it.resourceVersion, Hook: it.Phase.IsHook()}
+func (it *Item) subject() readiness.Subject {
+	return readiness.Subject{Key: it.Key, ResourceVersion: it.resourceVersion, Hook: it.Phase.IsHook()}
 }
 
 // canBeUnready reports whether an item has more to show than that it is applied.

@@ -45,7 +45,7 @@ func (s *State) judge(it *Item) {
 		return // what has completed may be cleaned up
 	}
 	failedBefore := it.Verdict.Failed
-	it.setVerdict(s.Facts.Judge(it.written()))
+	it.setVerdict(s.Facts.Judge(it.subject()))
 	if !it.Verdict.Failed || failedBefore {
 		return
 	}

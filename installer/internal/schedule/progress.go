@@ -106,7 +106,7 @@ func (p *Progress) Blockers(source *Source) (blockers []*Source) {
 	}
 	if source.Follows != nil {
 		above := p.Sources[source.Follows.Index]
-		if !above.Submitted || !above.Held && !source.IgnoresWaitFor {
+		if !above.Submitted || !above.WaitForMet && !source.IgnoresWaitFor {
 			blockers = append(blockers, above)
 		}
 	}
@@ -118,7 +118,7 @@ func (p *Progress) WebhookProblem(configuration *Item, name string) readiness.We
 	if configuration.Skipped != "" {
 		return readiness.WebhookProblem{}
 	}
-	return p.Facts.WebhookProblem(configuration.written(), name)
+	return p.Facts.WebhookProblem(configuration.subject(), name)
 }
 
 // ConfigurationOf returns the deck's own configuration of the webhook that a refusal names, if there is one.

@@ -154,7 +154,7 @@ func (s *State) replan(order *plan.Plan) {
 
 // finished reports whether every source is done, and the run has had its look at what is still starting.
 func (s *State) finished() bool {
-	if slices.ContainsFunc(s.Sources, func(source *Source) bool { return source.Skipped == "" && !source.Over }) {
+	if slices.ContainsFunc(s.Sources, func(source *Source) bool { return source.Skipped == "" && !source.SleepOver }) {
 		return false
 	}
 	if s.doneAt.IsZero() {

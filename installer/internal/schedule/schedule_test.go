@@ -12,8 +12,14 @@ import (
 	"github.com/getdeck/deck/installer/internal/plan"
 )
 
-// Each line of a script is "what happens => what the scheduler decides". deckOf says how a deck is written, and
-// play.do what can happen. Namespaces are made, watches report and Helm goes on by themselves.
+// Each line of a script is "what happens => what the scheduler decides". Namespaces are made, watches report and Helm
+// goes on by themselves. A deck is its sources s0, s1 and so on, with | between them, and each is a list of words:
+//
+//	a, job, crd     an object of the pool, in world_test.go
+//	pre:setup       the same in a chart, in its crds/ or its pre, main or post step
+//	<s0             dependsOn: s0, and < alone is an empty dependsOn
+//	?job/job        waitFor
+//	+2s, @3s        sleep, and timeout
 var scripts = []struct{ name, deck, script string }{
 	{"a source follows the one above once that is written", "a b | c", `
 		start => write a, write b

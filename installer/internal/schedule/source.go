@@ -7,7 +7,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/plan"
 )
 
-// Source is a stage with its progress.
+// Source is a source with its progress. Its Stage is what the plan says of it.
 type Source struct {
 	*plan.Stage
 	Items []*Item
@@ -29,16 +29,18 @@ type Source struct {
 // Milestones are what a source has reached. Once reached, each stays so.
 type Milestones struct {
 	Started bool
-	// Submitted: each object is applied or parked. The source below it starts when it is also Held.
+	// Submitted: each object is applied or parked. The source below it starts when WaitForMet is set too.
 	Submitted bool
-	// Held: its waitFor has held.
-	Held bool
+	// WaitForMet: each entry of its waitFor holds.
+	WaitForMet bool
 	// Complete: each object is applied, and Helm has returned.
 	Complete bool
 	// Ready: each object is ready too. What depends on it starts.
 	Ready bool
-	// Ended: it is all that the run requires of it. Over: so is its sleep.
-	Ended, Over bool
+	// Ended: it is complete, and also ready if the run requires that. Its sleep begins.
+	Ended bool
+	// SleepOver: the run has nothing more to wait for from it.
+	SleepOver bool
 }
 
 // AllApplied reports whether each of the source's items is applied.
@@ -56,7 +58,7 @@ func (source *Source) Delay() (delay time.Duration, of string) {
 
 // advanceSource takes a source past every milestone that it has reached, and reports whether there was one.
 func (s *State) advanceSource(source *Source) (moved bool) {
-	if source.Skipped != "" || source.Over && source.Ready {
+	if source.Skipped != "" || source.SleepOver && source.Ready {
 		return false
 	}
 	before := source.Milestones
@@ -75,10 +77,10 @@ func (s *State) advanceSource(source *Source) (moved bool) {
 	if source.in[Busy] == 0 && (allOffered || s.chartIsParked(source)) {
 		source.Submitted = true
 	}
-	if source.Submitted && !source.Held && (allOffered || len(source.WaitFor) == 0) {
+	if source.Submitted && !source.WaitForMet && (allOffered || len(source.WaitFor) == 0) {
 		s.awaitWaitFor(source)
 	}
-	if source.Held && source.AllApplied() && (!source.IsChart || source.Helm.returned) {
+	if source.WaitForMet && source.AllApplied() && (!source.IsChart || source.Helm.returned) {
 		source.Complete = true
 	}
 	if source.Complete && source.unready == 0 {
@@ -88,10 +90,10 @@ func (s *State) advanceSource(source *Source) (moved bool) {
 		source.Ended = true
 		source.EndedAt = s.now
 	}
-	if source.Ended && !source.Over {
+	if source.Ended && !source.SleepOver {
 		overAt := source.EndedAt.Add(source.Sleep)
 		s.wakeAt(overAt)
-		source.Over = s.reached(overAt)
+		source.SleepOver = s.reached(overAt)
 	}
 
 	moved = source.Milestones != before

@@ -84,10 +84,10 @@ func (s *Survey) judgeAll() {
 			continue
 		}
 		unmet := s.checkWaitFor(source, func(*Item) bool { return false })
-		held := len(unmet) == 0
-		complete := held && source.AllApplied()
+		met := len(unmet) == 0
+		complete := met && source.AllApplied()
 		ready := complete && source.unready == 0
-		source.Milestones = Milestones{Started: true, Submitted: true, Held: held, Complete: complete, Ready: ready, Ended: ready, Over: ready}
+		source.Milestones = Milestones{Started: true, Submitted: true, WaitForMet: met, Complete: complete, Ready: ready, Ended: ready, SleepOver: ready}
 	}
 }
 
@@ -95,7 +95,7 @@ func (s *Survey) judgeIfPresent(it *Item) {
 	presence := s.presence[it.ID]
 	switch {
 	case presence == Present && it.canBeUnready() && it.Skipped == "":
-		it.setVerdict(s.Facts.Judge(it.written()))
+		it.setVerdict(s.Facts.Judge(it.subject()))
 		if object.IsWebhookConfiguration(it.GroupKind) {
 			s.webhooks = append(s.webhooks, it)
 		}

@@ -15,14 +15,14 @@ type UnmetWait struct {
 	index int
 }
 
-// awaitWaitFor marks a source as held if its waitFor holds, and fails the run if it never can.
+// awaitWaitFor sets WaitForMet if a source's waitFor holds, and fails the run if it never can.
 func (s *State) awaitWaitFor(source *Source) {
 	// An object of a later source that hasn't started can't be what is meant, since that may be waiting for this one.
 	isDue := func(it *Item) bool {
 		return it.State != Applied && (it.Sources[0].Started || it.Sources[0].Index < source.Index)
 	}
 	unmet := s.checkWaitFor(source, isDue)
-	source.Held = len(unmet) == 0
+	source.WaitForMet = len(unmet) == 0
 	for _, wait := range unmet {
 		if wait.Hopeless != "" {
 			s.fail(Failure{Source: source, Wait: wait})
@@ -40,7 +40,7 @@ func (p *Progress) checkWaitFor(source *Source, isDue func(*Item) bool) (unmet [
 		var firstDue *Item
 		for _, n := range source.Targets[i] {
 			it := p.Item(n)
-			target := readiness.Target{Written: it.written(), Verdict: it.Verdict, Due: isDue(it), Skipped: it.Skipped != ""}
+			target := readiness.Target{Subject: it.subject(), Verdict: it.Verdict, Due: isDue(it), Skipped: it.Skipped != ""}
 			wait.Targets = append(wait.Targets, target)
 			if target.Due && firstDue == nil {
 				firstDue = it

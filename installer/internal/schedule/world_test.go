@@ -51,9 +51,7 @@ var refusals = map[string]error{
 
 var phases = map[string]plan.Phase{"crds": plan.ChartCRD, "pre": plan.PreHook, "main": plan.Main, "post": plan.PostHook}
 
-// deckOf builds sources s0, s1 and so on from lists of words with | between them. A word is a name of the pool,
-// phase:name in a chart, <source for dependsOn (or < for an empty one), ?type/name for waitFor, +duration for sleep,
-// or @duration for timeout.
+// deckOf reads a deck in the notation that the comment on scripts explains.
 func deckOf(text string) (input plan.Input) {
 	for i, words := range strings.Split(text, "|") {
 		s := plan.Source{Source: deckfile.Source{Name: fmt.Sprint("s", i), Namespace: "ns"}}
