@@ -2,8 +2,11 @@
 // environment. [Get] brings one up, [Plan] and [Status] look without changing anything, and [Remove],
 // [RemoveCluster] and [Stop] take it down. Package decktest gives a test an environment of its own.
 //
-// The package prints nothing and never prompts: events and questions go to the callbacks in [Options]. Its functions
-// may be called from several goroutines at once.
+// The package prints nothing and never prompts: events and questions go to the callbacks in [Options]. Two of its
+// libraries do print warnings, with no way to redirect them: Helm about a chart's values, to the standard logger, and
+// kustomize about deprecated fields, to stderr.
+//
+// Its functions may be called from several goroutines at once.
 package deck
 
 import (
@@ -17,8 +20,9 @@ import (
 	"github.com/getdeck/deck/internal/workspace"
 )
 
-// ErrUsage matches, by [errors.Is], a mistake in the options, the Deckfile or a local source, or a question answered
-// no. Nothing was touched then. For a Deckfile's mistakes, [errors.As] also finds a deckfile.Errors with their places.
+// ErrUsage matches, by [errors.Is], an error that came before any cluster was touched: a mistake in the options, the
+// Deckfile or a local source, or a no to a question about trust or about which cluster to change. For a Deckfile's
+// mistakes, [errors.As] also finds a deckfile.Errors with their places.
 var ErrUsage = workspace.ErrUsage
 
 // Options says which deck to work on, where, and how. Its zero value means the Deckfile in the current folder.
@@ -93,6 +97,9 @@ type job struct {
 }
 
 func open(ctx context.Context, options Options) (*job, error) {
+	if options.Timeout < 0 || options.TTL < 0 {
+		return nil, workspace.Usagef("Timeout and TTL can't be negative. Leave them zero for their defaults")
+	}
 	o := options.withDefaults()
 	w, err := workspace.Open(ctx, workspace.Options{
 		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,

@@ -1,6 +1,7 @@
 package deck_test
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -82,10 +83,15 @@ func TestDeleteTakesTheClusterOnlyIfGetMadeIt(t *testing.T) {
 	second, err := deck.Get(t.Context(), deck.Options{Location: dir, Name: "second"})
 	must(t, err)
 
-	// Neither a Get that was refused nor a Status may delete anything.
+	// A Get that was refused, one that never began to install, and a Status may not delete anything.
 	refused, err := deck.Get(t.Context(), deck.Options{Location: dir, Name: "first", Recreate: true})
 	testenv.Equal(t, errors.Is(err, deck.ErrUsage), true)
 	must(t, refused.Delete(t.Context()))
+	cancelled, cancel := context.WithCancel(t.Context())
+	cutShort, err := deck.Get(cancelled, deck.Options{Location: dir, Name: "first", Progress: func(installer.SourceStatus) { cancel() }})
+	testenv.Equal(t, errors.Is(err, context.Canceled), true)
+	must(t, cutShort.Delete(t.Context()))
+	contains(t, first.Delete(cancelled), "nothing was deleted")
 	looked, err := deck.Status(t.Context(), options)
 	must(t, err)
 	contains(t, looked.Delete(t.Context()), "Use Remove")
@@ -121,6 +127,7 @@ func TestMistakesAndUnansweredQuestionsTouchNothing(t *testing.T) {
 	for want, options := range map[string]deck.Options{
 		"holds no Deckfile":                 {Location: t.TempDir()},
 		"can't name an instance":            {Location: noCluster, Instance: "PR 1"},
+		"can't be negative":                 {Location: noCluster, Timeout: -1},
 		"Drop one":                          {Location: noCluster, Provider: "bare", Context: "production"},
 		"--context production to agree":     {Location: noCluster},
 		"and asks to read /etc/passwd. If ": {Location: server.URL + "/deck.yaml"},

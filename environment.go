@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"k8s.io/client-go/rest"
 
@@ -23,6 +24,8 @@ type Environment struct {
 	// URLs holds the Ingress addresses that can be reached from this machine.
 	URLs  []string `json:"urls"`
 	Notes string   `json:"notes,omitempty"`
+	// Instance is that of the options, by which a later call finds this environment.
+	Instance string `json:"-"`
 	// Hosts holds the names that the deck expects to lead to this machine.
 	Hosts []string `json:"-"`
 	// Origin identifies the Deckfile. It is empty if that couldn't be read.
@@ -34,11 +37,16 @@ type Environment struct {
 	undo func(context.Context) error
 }
 
-// Delete deletes the cluster if Get made it, and otherwise removes the deck from it, as [Remove] does. It also cleans
-// up after a Get that failed, and does nothing if that had touched nothing. It needs no Deckfile, and may be repeated.
+// Delete deletes the cluster if Get made it. Otherwise it removes the deck as [Remove] does, with all that earlier runs
+// installed of it, unless Get failed before it began to install. It needs no Deckfile, and may be repeated.
+//
+// It needs a context that hasn't ended: after a Get that may have been cancelled, pass [context.WithoutCancel].
 func (e *Environment) Delete(ctx context.Context) error {
 	if e.undo == nil {
 		return errors.New("only an environment that Get has returned can delete itself. Use Remove or RemoveCluster")
+	}
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("nothing was deleted: %w", err)
 	}
 	if err := e.undo(quiet(ctx)); err != nil {
 		return err
@@ -59,6 +67,7 @@ func (e *Environment) setDeck(j *job) {
 	e.Deck = j.Deck.Name
 	e.Namespace = j.Target.Namespace
 	e.Notes = j.Deck.Notes
+	e.Instance = j.Instance()
 	e.Hosts = j.Deck.Hosts
 	e.Origin = j.Origin
 	e.Cluster.Context, _ = j.Provider.Context() // connecting will say what is wrong with it

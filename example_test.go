@@ -15,7 +15,7 @@ func ExampleGet() {
 	env, err := deck.Get(ctx, deck.Options{Location: "testdata/deck.yaml", Provider: "bare", Wait: true, Vars: map[string]string{"greeting": "hi"}})
 	defer func() {
 		// A Get that failed may have made the cluster, too.
-		if err := env.Delete(ctx); err != nil {
+		if err := env.Delete(context.WithoutCancel(ctx)); err != nil {
 			fmt.Println(err)
 		}
 	}()
@@ -31,12 +31,12 @@ func ExampleGet() {
 }
 
 func ExamplePlan() {
-	description, err := deck.Plan(context.Background(), deck.Options{Location: "testdata/deck.yaml"})
+	planned, err := deck.Plan(context.Background(), deck.Options{Location: "testdata/deck.yaml"})
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	for _, source := range description.Sources {
+	for _, source := range planned.Sources {
 		fmt.Println(source.Name, "has a", source.Objects[0].Kind, "and depends on", source.DependsOn)
 	}
 	// Output:

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/getdeck/deck/installer"
-	"github.com/getdeck/deck/internal/describe"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
 )
@@ -39,8 +38,6 @@ func Get(ctx context.Context, options Options) (*Environment, error) {
 	if err != nil {
 		return env, err
 	}
-	cluster := env.Cluster
-	env.undo = func(ctx context.Context) error { return j.undo(ctx, cluster) }
 	return env, j.install(ctx, env, plan)
 }
 
@@ -109,8 +106,12 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 	}
 	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, j.installerOptions())
 	env.setResult(result, j.ByContext())
+	// An install that has no state of any source never began, perhaps since another run holds the deck.
+	if cluster := env.Cluster; err == nil || len(result.Sources) > 0 {
+		env.undo = func(ctx context.Context) error { return j.undo(ctx, cluster) }
+	}
 	if err != nil {
-		return fmt.Errorf("%w\n%s", err, describe.StillRunning)
+		return workspace.Classify(err, workspace.ErrInstall)
 	}
 	if j.options.Wait && !j.ByContext() {
 		return awaitURLs(ctx, env.URLs, j.options)
@@ -120,13 +121,9 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 
 // undo deletes the cluster if this job made it. Otherwise it removes the deck from installedIn, unless that is nil.
 func (j *job) undo(ctx context.Context, installedIn *provider.Cluster) error {
-	created, err := j.Provider.Created(ctx)
-	if err != nil {
+	deleted, err := j.Provider.DeleteIfCreated(ctx)
+	if err != nil || deleted || installedIn == nil {
 		return err
-	} else if created {
-		return j.Provider.Delete(ctx)
-	} else if installedIn == nil {
-		return nil
 	}
 	state, err := j.Provider.State(ctx)
 	if err != nil || !state.Exists {

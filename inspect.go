@@ -8,15 +8,15 @@ import (
 	"github.com/getdeck/deck/internal/workspace"
 )
 
-// Description is what waits for what in a deck, and why. As JSON, it is what deck plan prints.
-type Description struct {
+// PlannedDeck is what waits for what in a deck, and why. As JSON, it is what deck plan prints.
+type PlannedDeck struct {
 	Deck    string                    `json:"deck"`
 	Sources []installer.PlannedSource `json:"sources"`
 }
 
 // Plan fetches a deck's sources and works out their order, with no cluster. If a chart can't be rendered without one,
-// it returns both the description and an error. After any other error the description is nil.
-func Plan(ctx context.Context, options Options) (*Description, error) {
+// it returns both the plan and an error. After any other error the plan is nil.
+func Plan(ctx context.Context, options Options) (*PlannedDeck, error) {
 	ctx = quiet(ctx)
 	j, err := open(ctx, options)
 	if err != nil {
@@ -40,7 +40,7 @@ func Plan(ctx context.Context, options Options) (*Description, error) {
 			problems = append(problems, errors.New(source.Error))
 		}
 	}
-	return &Description{Deck: j.Deck.Name, Sources: described.Sources}, errors.Join(problems...)
+	return &PlannedDeck{Deck: j.Deck.Name, Sources: described.Sources}, errors.Join(problems...)
 }
 
 // Status returns each source's state now, and why it isn't ready. It changes nothing, and a source that isn't ready is

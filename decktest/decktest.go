@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/getdeck/deck"
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/describe"
+	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/internal/words"
 )
 
@@ -22,6 +24,8 @@ const (
 	ttl = 6 * time.Hour
 	// cleanUpTime is kept back from go test's -timeout, which runs no clean-up when it strikes.
 	cleanUpTime = 30 * time.Second
+	// lockTimeout leaves the tests ahead the time for several installs.
+	lockTimeout = 30 * time.Minute
 	// longestPrefix keeps an instance's name short enough to stay readable in a cluster's.
 	longestPrefix = 12
 )
@@ -30,7 +34,7 @@ const (
 //
 // The environment is a new instance, with a cluster and ports of its own, or with Options.Context a namespace of its
 // own. It stays out of the user's kubeconfig, and is deleted with its data when the test ends. Options.Instance, if
-// set, begins its name.
+// set, begins its name, and Environment.Instance has all of it.
 //
 // If the deck doesn't come up, the test ends with the diagnosis. If the test fails later, the state of each source
 // is logged before the environment goes. Events for which the options have no callback go to the test's log.
@@ -47,7 +51,12 @@ func Get(t testing.TB, options deck.Options) *deck.Environment {
 
 	ctx, cancel := beforeTimeout(t)
 	defer cancel()
+	unlock, err := lockContext(ctx, options, home.LockShared)
+	if err != nil {
+		t.Fatal(err)
+	}
 	env, err := deck.Get(ctx, options)
+	unlock()
 	timedOut := ctx.Err() != nil
 	t.Cleanup(func() {
 		// The test's own context has ended by now. Each step has a deadline of its own.
@@ -55,16 +64,38 @@ func Get(t testing.TB, options deck.Options) *deck.Environment {
 		if timedOut && env.Config != nil || err == nil && t.Failed() {
 			logStatus(ctx, t, options)
 		}
-		if err := env.Delete(ctx); err != nil {
+		if err := deleteAlone(ctx, env, options); err != nil {
 			t.Errorf("the environment %s can't be deleted: %v", options.Instance, err)
 		}
 	})
 	if err != nil && timedOut {
 		t.Fatal("the deck wasn't ready within go test's -timeout")
 	} else if err != nil {
-		t.Fatal(words.Printable(strings.TrimSuffix(err.Error(), "\n"+describe.StillRunning)))
+		t.Fatal(words.Printable(err.Error()))
 	}
 	return env
+}
+
+func deleteAlone(ctx context.Context, env *deck.Environment, options deck.Options) error {
+	unlock, err := lockContext(ctx, options, func(ctx context.Context, name string) (func(), error) { return home.Lock(ctx, name, nil) })
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return env.Delete(ctx)
+}
+
+// lockContext takes the lock of a cluster that tests may share. Instances there have some objects in common, and a
+// removal spares those by the inventories that it reads at its start. So it mustn't overlap with an install or with
+// another removal, in any of the processes of go test.
+func lockContext(ctx context.Context, options deck.Options, lock func(context.Context, string) (func(), error)) (unlock func(), err error) {
+	// Without either, nothing is installed into a cluster that deck only connects to.
+	if options.Context == "" && options.Confirm == nil {
+		return func() {}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	return lock(ctx, fmt.Sprintf("decktest-%.8x", sha256.Sum256([]byte(options.Context))))
 }
 
 func instanceName(prefix string) string {

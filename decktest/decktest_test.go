@@ -11,6 +11,7 @@ import (
 
 	"github.com/getdeck/deck"
 	"github.com/getdeck/deck/decktest"
+	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/testenv"
 	"github.com/getdeck/deck/provider"
 )
@@ -84,6 +85,35 @@ func TestInASharedClusterEachHasANamespace(t *testing.T) {
 		testenv.Equal(t, testenv.NewKube(t, cluster.Config, "").Has("namespace/"+namespace), false)
 	}
 	testenv.Equal(t, strings.Join(leftOver(t), " "), "shared")
+}
+
+func TestWhatInstancesShareLastsAsLongAsAnyOfThem(t *testing.T) {
+	p, cluster, err := testenv.Bare("shared")
+	testenv.Must(t, err)
+	defer func() { testenv.Must(t, p.Delete(t.Context())) }()
+	options := deck.Options{Context: cluster.Context, Location: testenv.Write(t, t.TempDir(),
+		"decks: [{name: d, sources: [{type: inline, content: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: common}}}]}]")}
+	kube := testenv.NewKube(t, cluster.Config, "")
+
+	// Each test begins just as the one before it cleans up.
+	var tests sync.WaitGroup
+	for range 4 {
+		ending := make(chan struct{})
+		tests.Go(func() {
+			t.Run("next", func(t *testing.T) {
+				defer close(ending)
+				env := decktest.Get(t, options)
+				again := options
+				again.Instance = env.Instance
+				now, err := deck.Status(t.Context(), again)
+				testenv.Must(t, err)
+				testenv.Equal(t, now.Sources[0].State, installer.Ready)
+			})
+		})
+		<-ending
+	}
+	tests.Wait()
+	testenv.Equal(t, kube.Has("clusterrole/common"), false)
 }
 
 func TestAFailureLogsTheDiagnosisAndStillCleansUp(t *testing.T) {

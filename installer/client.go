@@ -68,7 +68,7 @@ func (c *deckClient) planLive(ctx context.Context, p *Plan) (*engine.Deck, error
 
 func (c *deckClient) lock(ctx context.Context) (unlock func(), err error) {
 	waiting := func(holder string) { c.Info(fmt.Sprintf("waiting for %s, which is working on this deck", holder)) }
-	unlock, err = inventory.Lock(ctx, c.client.Patient, c.deck.Namespace, inventory.Name(c.deck.Name, c.deck.Instance), c.Timeout, waiting)
+	unlock, err = inventory.Lock(ctx, c.client.Retrying, c.deck.Namespace, inventory.Name(c.deck.Name, c.deck.Instance), c.Timeout, waiting)
 	if err == nil || errors.Is(err, inventory.ErrBusy) || ctx.Err() != nil {
 		return unlock, err
 	}

@@ -44,13 +44,29 @@ func (p *Provider) Delete(ctx context.Context) error {
 // DeleteIfExpired deletes a cluster that deck made and whose TTL is over. It looks under the cluster's lock, since
 // another run may just have renewed the TTL.
 func (p *Provider) DeleteIfExpired(ctx context.Context) (deleted bool, err error) {
+	return p.deleteIf(ctx, func(s driver.Status) bool { return s.MadeByDeck() && s.Record.Expired() })
+}
+
+// DeleteIfCreated deletes the cluster if this Provider's Up made it, also if Up then failed. It looks under the
+// cluster's lock, since another run may have replaced it.
+func (p *Provider) DeleteIfCreated(ctx context.Context) (deleted bool, err error) {
+	if p.created.Load() == nil {
+		return false, nil
+	}
+	return p.deleteIf(ctx, p.isOwn)
+}
+
+// isOwn takes a half-made cluster for what a deletion that was cut short has left. Under the lock, nobody is making it.
+func (p *Provider) isOwn(s driver.Status) bool {
+	created := p.created.Load()
+	return created != nil && (s.HalfMade || s.MadeByDeck() && s.Record.Created.Equal(*created))
+}
+
+func (p *Provider) deleteIf(ctx context.Context, holds func(driver.Status) bool) (deleted bool, err error) {
 	err = p.change(ctx, "delete", func(ctx context.Context) error {
 		s, err := p.driver().Inspect(ctx)
-		if err != nil {
+		if err != nil || !holds(s) {
 			return err
-		}
-		if !s.MadeByDeck() || !s.Record.Expired() {
-			return nil
 		}
 		deleted = true
 		return p.delete(ctx)

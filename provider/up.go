@@ -52,21 +52,6 @@ func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
 	return p.connect(ctx, addContext)
 }
 
-// Created reports whether this Provider's Up made the cluster and it still exists, also if Up failed after making it.
-// It looks the cluster up, since another program may have deleted or replaced it.
-func (p *Provider) Created(ctx context.Context) (bool, error) {
-	created := p.created.Load()
-	if created == nil {
-		return false, nil
-	}
-	s, err := p.driver().Inspect(ctx)
-	if err != nil {
-		return false, err
-	}
-	// A deletion that was cut short leaves the cluster half made.
-	return s.HalfMade || s.MadeByDeck() && s.Record.Created.Equal(*created), nil
-}
-
 func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Record, error) {
 	if found.HalfMade {
 		p.options.Progress("removing what an interrupted run left of cluster " + p.Name)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/getdeck/deck/provider/internal/driver"
@@ -20,12 +21,12 @@ func bareProvider(t *testing.T, name string, options Options) *Provider {
 	return p
 }
 
-func wantCreated(t *testing.T, p *Provider, want bool, when string) {
+func wantOwn(t *testing.T, p *Provider, want bool, when string) {
 	t.Helper()
-	created, err := p.Created(t.Context())
+	status, err := p.driver().Inspect(t.Context())
 	must(t, err)
-	if created != want {
-		t.Errorf("%s, Created is %t", when, !want)
+	if p.isOwn(status) != want {
+		t.Errorf("%s, isOwn is %t", when, !want)
 	}
 }
 
@@ -59,7 +60,7 @@ func TestLeaveKubeconfigKeepsAContextOfTheSameName(t *testing.T) {
 	}
 }
 
-func TestCreatedHoldsOnlyForTheMakerWhileItsClusterLasts(t *testing.T) {
+func TestOnlyItsMakerOwnsAClusterAndOnlyWhileItLasts(t *testing.T) {
 	isolate(t)
 	maker := bareProvider(t, "c", Options{})
 	other := bareProvider(t, "c", Options{})
@@ -68,24 +69,35 @@ func TestCreatedHoldsOnlyForTheMakerWhileItsClusterLasts(t *testing.T) {
 		_, err := p.Up(t.Context())
 		must(t, err)
 	}
-	wantCreated(t, maker, false, "before Up")
+	wantOwn(t, maker, false, "before Up")
 	up(maker)
-	wantCreated(t, maker, true, "after Up")
+	wantOwn(t, maker, true, "after Up")
 	up(maker)
-	wantCreated(t, maker, true, "after a second Up")
+	wantOwn(t, maker, true, "after a second Up")
 	up(other)
-	wantCreated(t, other, false, "having reused a cluster")
+	wantOwn(t, other, false, "having reused a cluster")
 	must(t, maker.Stop(t.Context()))
-	wantCreated(t, maker, true, "after Stop")
+	wantOwn(t, maker, true, "after Stop")
 	must(t, other.Delete(t.Context()))
-	wantCreated(t, maker, false, "after another's Delete")
+	wantOwn(t, maker, false, "after another's Delete")
+
+	// A stale deletion that arrives while another makes the cluster anew waits, and then finds it isn't its own.
+	var stale sync.WaitGroup
+	other.options.Progress = func(string) {
+		stale.Go(func() {
+			if deleted, err := maker.DeleteIfCreated(t.Context()); deleted || err != nil {
+				t.Errorf("got %t, %v", deleted, err)
+			}
+		})
+	}
 	up(other)
-	wantCreated(t, maker, false, "after another has made the cluster anew")
+	stale.Wait()
+	wantOwn(t, maker, false, "after another has made the cluster anew")
 	must(t, other.Delete(t.Context()))
-	wantCreated(t, other, false, "after Delete")
+	wantOwn(t, other, false, "after Delete")
 }
 
-func TestCreatedHoldsIfUpFailsAfterTheCreation(t *testing.T) {
+func TestAClusterIsOwnedIfUpFailsAfterTheCreation(t *testing.T) {
 	kubeconfig := isolate(t)
 	must(t, os.WriteFile(kubeconfig, []byte("{"), 0o600))
 	p := bareProvider(t, "c", Options{})
@@ -94,7 +106,7 @@ func TestCreatedHoldsIfUpFailsAfterTheCreation(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(err), "can't be added to your kubeconfig") {
 		t.Fatalf("got %v", err)
 	}
-	wantCreated(t, p, true, "after the failure")
+	wantOwn(t, p, true, "after the failure")
 }
 
 func TestAFailedCreationLeavesNothing(t *testing.T) {
@@ -106,7 +118,7 @@ func TestAFailedCreationLeavesNothing(t *testing.T) {
 	if _, err := p.Up(t.Context()); !strings.Contains(fmt.Sprint(err), "needs etcd") {
 		t.Fatalf("got %v", err)
 	}
-	wantCreated(t, p, false, "after the failure")
+	wantOwn(t, p, false, "after the failure")
 	state, err := p.State(t.Context())
 	must(t, err)
 	if state.Exists {

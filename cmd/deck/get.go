@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,6 +18,9 @@ func (c *invocation) get(ctx context.Context) error {
 	env, err := deck.Get(ctx, c.options(ctx))
 	c.result = env
 	c.EndProgress()
+	if errors.Is(err, workspace.ErrInstall) {
+		err = fmt.Errorf("%w\n%s", err, report.StillRunning)
+	}
 	if env.Origin != "" && ctx.Err() == nil {
 		subject := report.Subject{Origin: env.Origin, Deck: env.Deck, Instance: c.instance}
 		if err := subject.NoteOutcome(err, c.replayFlags()); err != nil {
@@ -56,15 +60,15 @@ func (c *invocation) status(ctx context.Context) error {
 }
 
 func (c *invocation) plan(ctx context.Context) error {
-	description, err := deck.Plan(ctx, c.options(ctx))
-	if description == nil {
+	planned, err := deck.Plan(ctx, c.options(ctx))
+	if planned == nil {
 		return err
 	}
-	c.result = description
+	c.result = planned
 	if c.output == "mermaid" {
-		c.Print("%s", ui.Mermaid(description.Sources))
+		c.Print("%s", ui.Mermaid(planned.Sources))
 	} else {
-		c.Print("%s", ui.PlanText(description.Deck, description.Sources))
+		c.Print("%s", ui.PlanText(planned.Deck, planned.Sources))
 	}
 	return err
 }

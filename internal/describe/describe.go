@@ -1,4 +1,4 @@
-// Package describe holds the text about a deck's state that the command, its reports and decktest all show.
+// Package describe puts the state of a deck's sources into the text that the command, its reports and decktest all show.
 package describe
 
 import (
@@ -8,9 +8,6 @@ import (
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/words"
 )
-
-// StillRunning is the last line of the error of an install.
-const StillRunning = "The cluster is still running. Fix the cause and run the same command again."
 
 // Statuses gives each source a line, with its diagnosis below.
 func Statuses(statuses []installer.SourceStatus) string {

@@ -66,12 +66,14 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 
 // TryLock takes the named machine-wide lock if it is free, and returns nil if it isn't.
 // The system drops the lock when the process ends, so none is ever stale.
-func TryLock(name string) (unlock func(), err error) {
+func TryLock(name string) (unlock func(), err error) { return tryLock(name, (*flock.Flock).TryLock) }
+
+func tryLock(name string, try func(*flock.Flock) (bool, error)) (unlock func(), err error) {
 	if err := os.MkdirAll(shared(), 0o700); err != nil {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(shared(), name+".lock"))
-	if held, err := lock.TryLock(); !held {
+	if held, err := try(lock); !held {
 		return nil, err
 	}
 	return func() { _ = lock.Unlock() }, nil
@@ -79,11 +81,20 @@ func TryLock(name string) (unlock func(), err error) {
 
 // Lock waits for the named lock until ctx ends. It calls busy once if it has to wait.
 func Lock(ctx context.Context, name string, busy func()) (unlock func(), err error) {
+	return awaitLock(ctx, name, (*flock.Flock).TryLock, busy)
+}
+
+// LockShared is Lock for those who needn't keep each other out, but only whoever calls Lock.
+func LockShared(ctx context.Context, name string) (unlock func(), err error) {
+	return awaitLock(ctx, name, (*flock.Flock).TryRLock, nil)
+}
+
+func awaitLock(ctx context.Context, name string, try func(*flock.Flock) (bool, error), busy func()) (unlock func(), err error) {
 	// A blocking file lock can't be cancelled.
 	retry := time.NewTicker(25 * time.Millisecond)
 	defer retry.Stop()
 	for {
-		if unlock, err := TryLock(name); unlock != nil || err != nil {
+		if unlock, err := tryLock(name, try); unlock != nil || err != nil {
 			return unlock, err
 		}
 		if busy != nil {

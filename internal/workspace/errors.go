@@ -5,20 +5,30 @@ import (
 	"fmt"
 )
 
-// ErrUsage matches a mistake in the options or the Deckfile, or a question answered no, before anything was touched.
-var ErrUsage = errors.New("nothing was touched")
+var (
+	// ErrUsage matches a mistake in the options or the Deckfile, or a question answered no, before anything was touched.
+	ErrUsage = errors.New("nothing was touched")
+	// ErrInstall matches a failure of the install itself, after which the cluster is running.
+	ErrInstall = errors.New("the install failed")
+)
 
-type usageError struct{ error }
+type classified struct {
+	error
+	class error
+}
 
-func (e usageError) Unwrap() []error { return []error{e.error, ErrUsage} }
+func (e classified) Unwrap() []error { return []error{e.error, e.class} }
 
-// Usage makes an error, which may be nil, match ErrUsage. Its text stays.
-func Usage(err error) error {
+// Classify makes an error, which may be nil, match one of the above. Its text stays.
+func Classify(err, class error) error {
 	if err == nil {
 		return nil
 	}
-	return usageError{err}
+	return classified{err, class}
 }
+
+// Usage makes an error, which may be nil, match ErrUsage.
+func Usage(err error) error { return Classify(err, ErrUsage) }
 
 // Usagef returns a new error that matches ErrUsage.
 func Usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, args...)) }

@@ -13,6 +13,9 @@ import (
 
 const lastFailureFormat = 1
 
+// StillRunning is the advice that ends the error of an install. A report leaves it out.
+const StillRunning = "The cluster is still running. Fix the cause and run the same command again."
+
 // lastFailure is what get leaves for a report, which may be made after the cluster has gone.
 type lastFailure struct {
 	FormatVersion int       `json:"formatVersion"`

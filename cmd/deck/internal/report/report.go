@@ -83,7 +83,7 @@ func (f findings) markdown(w *workspace.Workspace, version, archive string, repl
 	}
 	fmt.Fprintf(&text, "# Report on deck %q\n\n- %s\n- provider %s, Kubernetes %s\n", w.Deck.Name, version, w.Provider.Kind, cmp.Or(f.evidence.KubernetesVersion, "unknown"))
 	if f.last.Error != "" {
-		block("The last deck get, at "+f.last.Time.Format(time.RFC3339), strings.TrimSuffix(f.last.Error, "\n"+describe.StillRunning))
+		block("The last deck get, at "+f.last.Time.Format(time.RFC3339), strings.TrimSuffix(f.last.Error, "\n"+StillRunning))
 	}
 	block("The state when this was made", f.now)
 	block("To replay", strings.Join(slices.Concat([]string{"deck get", archive}, f.last.Flags), " "))
