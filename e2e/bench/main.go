@@ -108,8 +108,10 @@ func inTurn(groups ...[]contender) [][]time.Duration {
 	times := map[[2]int][]time.Duration{}
 	for round := range *runs {
 		for g, group := range groups {
-			for i, contender := range group {
-				times[[2]int{g, i}] = append(times[[2]int{g, i}], contender(round))
+			for turn := range group {
+				// Whoever goes first meets what the group before has left the server to do, so that changes each round.
+				i := (turn + round) % len(group)
+				times[[2]int{g, i}] = append(times[[2]int{g, i}], group[i](round))
 			}
 		}
 	}
