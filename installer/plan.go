@@ -81,10 +81,11 @@ func (p *Plan) addSource(i int) error {
 		in.IsChart = true
 		in.MustBeReady = c.Wait
 		p.mask.LearnValues(c.Values)
-		var err error
-		if p.crds[i], err = c.CRDs(); err != nil {
+		crds, err := c.CRDs()
+		if err != nil {
 			return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
 		}
+		p.crds[i] = crds
 		in.Entries, c.PreviewError = c.Preview()
 	}
 	in.Entries = p.prepareEntries(i, in.Entries)
