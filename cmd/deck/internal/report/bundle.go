@@ -16,6 +16,9 @@ import (
 
 // WriteBundle writes a bundle, and returns the names of the Secrets that it holds.
 func WriteBundle(ctx context.Context, w *workspace.Workspace, path string) (secrets []string, err error) {
+	if err := checkTarget(path); err != nil {
+		return nil, err
+	}
 	// Writing says what is wrong with a source, and uses what this has read.
 	plan, _ := planAnyway(ctx, w)
 	if err := writeArchive(ctx, w, path, sources.BundleOptions{}); err != nil || plan == nil {
@@ -29,15 +32,20 @@ func WriteBundle(ctx context.Context, w *workspace.Workspace, path string) (secr
 	return secrets, nil
 }
 
+// checkTarget refuses to overwrite what isn't an archive. It comes before any source is fetched.
+func checkTarget(path string) error {
+	if old, err := os.ReadFile(path); err == nil && len(old) > 0 && !bytes.HasPrefix(old, []byte{0x1f, 0x8b}) {
+		return workspace.Usagef("%s exists and isn't an archive, so it is left as it is. --file names the file to write", path)
+	}
+	return nil
+}
+
 // writeArchive writes the archive whole or not at all, and for its owner's eyes alone.
 func writeArchive(ctx context.Context, w *workspace.Workspace, path string, options sources.BundleOptions) error {
 	options.File = w.File
 	options.Deck = w.Deck
 	options.Instance = w.Instance()
 	options.ClusterFiles = w.Provider.Files()
-	if old, err := os.ReadFile(path); err == nil && len(old) > 0 && !bytes.HasPrefix(old, []byte{0x1f, 0x8b}) {
-		return workspace.Usagef("%s exists and isn't an archive, so it is left as it is. --file names the file to write", path)
-	}
 	var archive bytes.Buffer
 	if err := w.WriteBundle(ctx, &archive, options); err != nil {
 		return err

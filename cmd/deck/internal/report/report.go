@@ -25,6 +25,9 @@ type findings struct {
 
 // Write writes a report by this version of deck, and returns where it had secrets. It needs no cluster.
 func Write(ctx context.Context, w *workspace.Workspace, path, version string, options installer.Options) (replaced []string, err error) {
+	if err := checkTarget(path); err != nil {
+		return nil, err
+	}
 	plan, planErr := planAnyway(ctx, w)
 	found := investigate(ctx, w, plan, options)
 	if planErr != nil {
