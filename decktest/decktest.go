@@ -55,8 +55,8 @@ func Get(t testing.TB, options deck.Options) *deck.Environment {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer unlock() // also if a callback ends the test
 	env, err := deck.Get(ctx, options)
-	unlock()
 	timedOut := ctx.Err() != nil
 	t.Cleanup(func() {
 		// The test's own context has ended by now. Each step has a deadline of its own.
