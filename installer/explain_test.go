@@ -4,7 +4,20 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/getdeck/deck/installer/internal/explain"
+	"github.com/getdeck/deck/internal/testenv"
 )
+
+// The public states are written out, so that the reference shows their values.
+func TestThePublicStatesAreExplains(t *testing.T) {
+	for inner, public := range map[explain.State]State{
+		explain.Pending: Pending, explain.Applying: Applying, explain.Waiting: Waiting, explain.Sleeping: Sleeping,
+		explain.Applied: Applied, explain.Ready: Ready, explain.Skipped: Skipped, explain.Failed: Failed,
+	} {
+		testenv.Equal(t, State(inner), public)
+	}
+}
 
 func TestAStallIsToldFromSymptomToCause(t *testing.T) {
 	w := parallelWorld(t)

@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,25 +21,25 @@ func Install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*R
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	result, err := install(ctx, cluster, p, options)
-	return result, masked(p.mask, err)
+	return cmp.Or(result, emptyResult()), masked(p.mask, err)
 }
 
 func install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Result, error) {
 	c, err := connect(ctx, cluster, p.deck, p.mask, options)
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	deck, err := c.planLive(ctx, p)
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	madeHome, err := c.ensureHome(ctx, deck.Order)
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	unlock, err := c.lock(ctx)
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	defer unlock()
 
@@ -47,13 +48,13 @@ func install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*R
 		err = c.confirmPlaceholders(ledger)
 	}
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	if madeHome {
 		ledger.MadeHome()
 	}
 	if err := ledger.Record(ctx, deck.Records(), existing); err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 
 	summaries, err := engine.Install(ctx, deck, c.engineOptions(ledger, existing))

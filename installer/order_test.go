@@ -237,6 +237,9 @@ func TestAUserWhoMayOnlyGetAnObjectCanWaitForIt(t *testing.T) {
 	w.Create(configMap("flag", ""))
 	w.succeeded(finish)
 	w.fails("- {type: wait, waitFor: svc/any}", "waitFor svc/any can't be checked: you may not read services")
+	status, err := Status(t.Context(), w.cluster, w.plan("- {type: wait, waitFor: svc/any}"), w.options)
+	must(t, err)
+	contains(t, status.Sources[0].Diagnosis, "waitFor svc/any can't be read")
 }
 
 func TestAnyShuffleReachesTheSameState(t *testing.T) {

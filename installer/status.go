@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/getdeck/deck/installer/internal/engine"
@@ -11,25 +12,25 @@ func Status(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Re
 	ctx, cancel := context.WithTimeout(ctx, options.withDefaults().Timeout)
 	defer cancel()
 	result, err := status(ctx, cluster, p, options)
-	return result, masked(p.mask, err)
+	return cmp.Or(result, emptyResult()), masked(p.mask, err)
 }
 
 func status(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Result, error) {
 	c, err := connect(ctx, cluster, p.deck, p.mask, options)
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	deck, err := c.planLive(ctx, p)
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	ledger, err := c.openLedger(ctx, p.namespaces())
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	summaries, err := engine.Status(ctx, deck, c.engineOptions(ledger, c.client.Existing()))
 	if err != nil {
-		return emptyResult(), err
+		return nil, err
 	}
 	return newResult(summaries, deck.Order), nil
 }
