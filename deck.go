@@ -60,6 +60,8 @@ type Options struct {
 	LeaveKubeconfig bool
 	// DeleteClaims lets the removal of a deck delete its claims and volumes without asking.
 	DeleteClaims bool
+	// NoHooks makes the removal of a deck skip the delete hooks of its charts.
+	NoHooks bool
 
 	// Progress is told each change of a source, from one goroutine. It first hears of them all, in order, as pending.
 	// It must not block.
@@ -123,7 +125,8 @@ func quiet(ctx context.Context) context.Context {
 func (j *job) installerOptions() installer.Options {
 	o := j.options
 	return installer.Options{
-		Wait: o.Wait, Timeout: o.Timeout, DeleteClaims: o.DeleteClaims, Progress: o.Progress, Info: o.Info, Warn: o.Warn, Confirm: o.Confirm,
+		Wait: o.Wait, Timeout: o.Timeout, DeleteClaims: o.DeleteClaims, NoHooks: o.NoHooks,
+		Progress: o.Progress, Info: o.Info, Warn: o.Warn, Confirm: o.Confirm,
 	}
 }
 

@@ -42,6 +42,8 @@ type Cluster struct {
 	Images map[string]string
 	// HostPorts maps a port on this machine that a waitFor may name to the one in use, or to 0 if there is none.
 	HostPorts map[int]int
+	// NodeStarts says when each node was last started, where that is known. What a pod reported before then is void.
+	NodeStarts map[string]time.Time
 }
 
 // Options says how to go about it.
@@ -58,6 +60,8 @@ type Options struct {
 	Confirm func(question string) bool
 	// DeleteClaims lets Remove delete claims and volumes without asking.
 	DeleteClaims bool
+	// NoHooks makes Remove skip the delete hooks of charts.
+	NoHooks bool
 }
 
 func (o Options) withDefaults() Options {

@@ -68,6 +68,8 @@ type Entry struct {
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// UID is the start of the object's.
 	UID string `json:"uid,omitempty"`
+	// Unfinished says that it is a Job with a TTL that no run has seen succeed.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // Key returns the key of the entry's object.

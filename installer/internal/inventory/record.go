@@ -54,6 +54,7 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) (isN
 		entry.Hash = old.Hash
 		entry.ResourceVersion = old.ResourceVersion
 		entry.UID = old.UID
+		entry.Unfinished = old.Unfinished
 		entry.Found = old.Found && (live != nil || unreadable) && !l.isOwn(entry)
 		l.dirty = l.dirty || *old != entry
 		*old = entry
@@ -107,6 +108,11 @@ func (l *Ledger) Invalidate(key object.Key) {
 		entry.Hash = ""
 		entry.ResourceVersion = ""
 	})
+}
+
+// SetUnfinished notes whether a Job has yet to be seen to succeed.
+func (l *Ledger) SetUnfinished(key object.Key, unfinished bool) {
+	l.update(key, func(entry *Entry) { entry.Unfinished = unfinished })
 }
 
 func (l *Ledger) update(key object.Key, change func(*Entry)) {
