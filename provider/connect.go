@@ -29,6 +29,8 @@ type Cluster struct {
 	Images map[string]string `json:"-"`
 	// HostPorts maps each TCP host port that the Deckfile names to the one in use, or to 0 if it isn't published.
 	HostPorts map[int]int `json:"-"`
+	// NodeStarts maps the name of each node that runs in Docker to when its container was last started.
+	NodeStarts map[string]time.Time `json:"-"`
 }
 
 // Port is a port of the cluster that is published on the host.
@@ -77,6 +79,12 @@ func (p *Provider) connect(ctx context.Context, addContext bool) (*Cluster, erro
 	c.Config, err = clientcmd.NewDefaultClientConfig(*kubeconfig, nil).ClientConfig()
 	if err != nil {
 		return nil, err
+	}
+	if runner, ok := p.driver().(driver.NodeRunner); ok {
+		c.NodeStarts, err = runner.NodeStarts(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("can't inspect the nodes of cluster %s: %w", p.Name, err)
+		}
 	}
 	if addContext {
 		if err := mergeKubeconfig(ctx, kubeconfig, !p.config.KeepContext); err != nil {

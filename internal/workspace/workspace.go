@@ -176,6 +176,7 @@ func (w *Workspace) SourceNames() (names []string) {
 // ForInstaller returns what the installer needs to know of a cluster.
 func ForInstaller(cluster *provider.Cluster) installer.Cluster {
 	return installer.Cluster{
-		Config: cluster.Config, NoPods: cluster.NoPods, NoControllers: cluster.NoControllers, Images: cluster.Images, HostPorts: cluster.HostPorts,
+		Config: cluster.Config, NoPods: cluster.NoPods, NoControllers: cluster.NoControllers,
+		Images: cluster.Images, HostPorts: cluster.HostPorts, NodeStarts: cluster.NodeStarts,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
@@ -85,6 +86,27 @@ func (c Cluster) Stop(ctx context.Context) error {
 		return err
 	}
 	return Each(n.All, func(node types.Container) error { return n.Engine.ContainerStop(ctx, node.ID, container.StopOptions{}) })
+}
+
+// NodeStarts returns when each container that runs pods was last started. A node has its container's name.
+func (c Cluster) NodeStarts(ctx context.Context) (map[string]time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
+	defer cancel()
+	n, err := c.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	starts := map[string]time.Time{}
+	for _, node := range n.Kubelets {
+		details, err := n.Engine.ContainerInspect(ctx, node.ID)
+		if err != nil {
+			return nil, err
+		}
+		if started, err := time.Parse(time.RFC3339Nano, details.State.StartedAt); err == nil {
+			starts[Name(node)] = started
+		}
+	}
+	return starts, nil
 }
 
 // Save stores the record in the cluster's first node.

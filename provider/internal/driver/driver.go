@@ -46,6 +46,12 @@ type CacheUser interface {
 	ResumeCaches(ctx context.Context)
 }
 
+// NodeRunner is a Driver whose nodes it starts itself.
+type NodeRunner interface {
+	// NodeStarts returns when each node was last started, by its name in Kubernetes.
+	NodeStarts(ctx context.Context) (map[string]time.Time, error)
+}
+
 // Scoped is a Driver whose clusters' names aren't unique on the machine.
 type Scoped interface {
 	// Scope tells this cluster from others of its name, so that they don't share a lock.

@@ -4,6 +4,7 @@ package k3d
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/network"
@@ -32,6 +33,7 @@ type Driver struct {
 var (
 	_ driver.ImageLoader = (*Driver)(nil)
 	_ driver.CacheUser   = (*Driver)(nil)
+	_ driver.NodeRunner  = (*Driver)(nil)
 )
 
 // New returns the driver for a spec whose Config is from ReadConfig.
@@ -75,6 +77,10 @@ func (d *Driver) Kubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
 	leave := useLibrary(d.spec.Log)
 	defer leave()
 	return k3dclient.KubeconfigGet(ctx, runtimes.Docker, &k3dtypes.Cluster{Name: d.spec.Name})
+}
+
+func (d *Driver) NodeStarts(ctx context.Context) (map[string]time.Time, error) {
+	return d.containers.NodeStarts(ctx)
 }
 
 func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error) {

@@ -34,7 +34,10 @@ type Driver struct {
 	containers docker.Cluster
 }
 
-var _ driver.ImageLoader = (*Driver)(nil)
+var (
+	_ driver.ImageLoader = (*Driver)(nil)
+	_ driver.NodeRunner  = (*Driver)(nil)
+)
 
 // New returns the driver for a spec whose Config is from ReadConfig.
 func New(spec driver.Spec) driver.Driver {
@@ -82,6 +85,10 @@ func (d *Driver) Start(ctx context.Context) error {
 }
 
 func (d *Driver) Stop(ctx context.Context) error { return d.containers.Stop(ctx) }
+
+func (d *Driver) NodeStarts(ctx context.Context) (map[string]time.Time, error) {
+	return d.containers.NodeStarts(ctx)
+}
 
 func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error) {
 	return images.Load(ctx, d.spec, d.containers, loaded)
