@@ -19,6 +19,8 @@ type Deckfile struct {
 	// Cluster is nil if the file names none.
 	Cluster *Cluster
 	Decks   []Deck
+	// Readiness holds at most one rule for each kind.
+	Readiness []ReadinessRule
 }
 
 // Cluster says which cluster the decks go into.
@@ -93,6 +95,8 @@ type Source struct {
 	Timeout time.Duration
 	// Skip is set if when is false.
 	Skip bool
+	// NoRestartOnChange is set if restartOnChange is false: a changed ConfigMap or Secret restarts none of its workloads.
+	NoRestartOnChange bool
 }
 
 // Parameter is one Helm --set.

@@ -26,7 +26,7 @@ type Options struct {
 const maxErrors = 100
 
 var (
-	topKeys     = []string{"version", "vars", "cluster", "decks"}
+	topKeys     = []string{"version", "vars", "cluster", "readiness", "decks"}
 	clusterKeys = []string{"provider", "minVersion", "name", "nativeConfig", "images", "imageCache"}
 	deckKeys    = []string{"name", "namespace", "hosts", "notes", "sources"}
 	versions    = []string{"", "1", "1.0", "latest"}
@@ -40,7 +40,7 @@ var (
 )
 
 func isKey(name string) bool {
-	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys), name)
+	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys, ruleKeys), name)
 }
 
 type parser struct {
@@ -56,25 +56,37 @@ type parser struct {
 	unresolved  map[Position]bool
 	nodes, size int
 	overLimit   bool
+	// decoded is the file in UTF-8, and lineStarts indexes it once an expression needs that.
+	decoded       string
+	lineStarts    []int
+	skipCompiling bool
+}
+
+func newParser(name string, options Options) *parser {
+	return &parser{
+		file: name, options: options,
+		vars: map[string]variable{}, typed: map[*yaml.Node]string{}, unresolved: map[Position]bool{},
+	}
 }
 
 // Parse checks the text of a Deckfile. The name appears in positions. Any error is of type Errors.
 func Parse(name string, text []byte, options Options) (*Deckfile, error) {
-	p := &parser{
-		file: name, options: options,
-		vars: map[string]variable{}, typed: map[*yaml.Node]string{}, unresolved: map[Position]bool{},
-	}
+	p := newParser(name, options)
 	var file *Deckfile
 	if root := p.read(text); root != nil {
 		file = p.deckfile(root)
 	}
 	if len(p.errors) > 0 {
-		slices.SortStableFunc(p.errors, func(a, b Error) int {
-			return cmp.Or(cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Column, b.Pos.Column))
-		})
-		return nil, p.errors
+		return nil, p.sortedErrors()
 	}
 	return file, nil
+}
+
+func (p *parser) sortedErrors() Errors {
+	slices.SortStableFunc(p.errors, func(a, b Error) int {
+		return cmp.Or(cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Column, b.Pos.Column))
+	})
+	return p.errors
 }
 
 func (p *parser) position(n *yaml.Node) Position { return Position{p.file, n.Line, n.Column} }
@@ -111,14 +123,14 @@ func (p *parser) deckfile(root *yaml.Node) *Deckfile {
 		p.errorf(child(root, "version"), "this deck reads Deckfiles of version 1, not %q. Change the version, or upgrade deck.", version)
 	}
 	p.declare(root)
-	for _, key := range []string{"cluster", "decks"} {
+	for _, key := range []string{"cluster", "readiness", "decks"} {
 		if n := child(root, key); n != nil {
 			p.substitute(n)
 		}
 	}
 	p.substituteDeferred(root)
 
-	file := &Deckfile{Vars: map[string]string{}, Cluster: p.cluster(child(root, "cluster"))}
+	file := &Deckfile{Vars: map[string]string{}, Cluster: p.cluster(child(root, "cluster")), Readiness: p.readiness(root)}
 	for name, v := range p.vars {
 		file.Vars[name] = v.value
 	}

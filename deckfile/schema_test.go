@@ -44,11 +44,12 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	same("deck", keys(root.Definitions["deck"]), deckKeys)
 	same("source", keys(source), sourceKeys())
 	same("waitFor", keys(root.Definitions["condition"]), waitKeys)
+	same("rule", keys(root.Definitions["rule"]), ruleKeys)
 	same("parameter", keys(*source.Properties["parameters"].Items), parameterKeys)
 	types := values(source.Properties["type"].AnyOf[0])
 	same("types", types, typesTaking("type"))
 	for i, name := range types {
-		same(name, values(*source.AllOf[i].Then.PropertyNames), slices.Concat(commonKeys, sourceTypes[i].keys))
+		same(name, values(*source.AllOf[i].Then.PropertyNames), sourceTypes[i].allKeys())
 	}
 }
 

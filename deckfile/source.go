@@ -36,6 +36,7 @@ func (p *parser) source(n *yaml.Node) Source {
 	s.Sleep = p.duration(n, "sleep")
 	s.Timeout = p.duration(n, "timeout")
 	s.Skip = !p.flag(n, "when", true)
+	s.NoRestartOnChange = !p.flag(n, "restartOnChange", true)
 	for _, entry := range oneOrMany(child(n, "waitFor")) {
 		s.WaitFor = append(s.WaitFor, p.waitFor(entry))
 	}

@@ -33,6 +33,7 @@ func (p *parser) read(data []byte) *yaml.Node {
 		p.errorAt(fault.Line, fault.Column, "%s", fault.Message)
 		return nil
 	}
+	p.decoded = string(text)
 	root := p.onlyDocument(text)
 	if root == nil {
 		return nil

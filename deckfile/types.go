@@ -9,8 +9,8 @@ import (
 	"github.com/getdeck/deck/internal/suggest"
 )
 
-// sourceTypes lists the types of source, with the keys that each takes besides commonKeys. The parser and the
-// schema both follow it. Each row has a loader in sources/internal/load.
+// sourceTypes lists the types of source, with the keys that each takes besides commonKeys and objectKeys. The parser
+// and the schema both follow it. Each row has a loader in sources/internal/load.
 var sourceTypes = []sourceType{
 	{"file", []string{"ref", "path", "targetRevision", "content"}},
 	{"directory", []string{"ref", "path", "targetRevision", "recursive"}},
@@ -23,7 +23,11 @@ var sourceTypes = []sourceType{
 	{"wait", nil},
 }
 
-var commonKeys = []string{"name", "type", "namespace", "dependsOn", "waitFor", "sleep", "timeout", "when"}
+var (
+	commonKeys = []string{"name", "type", "namespace", "dependsOn", "waitFor", "sleep", "timeout", "when"}
+	// objectKeys go with every type that has objects, which is all but wait.
+	objectKeys = []string{"restartOnChange"}
+)
 
 // sourceType is a row of sourceTypes. A type that takes ref or content needs one of them.
 type sourceType struct {
@@ -33,7 +37,12 @@ type sourceType struct {
 
 func (t sourceType) takes(key string) bool { return slices.Contains(t.keys, key) }
 
-func (t sourceType) allKeys() []string { return slices.Concat(commonKeys, t.keys) }
+func (t sourceType) allKeys() []string {
+	if t.name == Wait {
+		return slices.Concat(commonKeys, t.keys)
+	}
+	return slices.Concat(commonKeys, objectKeys, t.keys)
+}
 
 // ownFields returns a source's mapping with only the keys of this type's row.
 func (t sourceType) ownFields(n *yaml.Node) *yaml.Node {
@@ -61,7 +70,7 @@ func typesTaking(key string) []string {
 
 // sourceKeys returns the keys that a source of any type may have.
 func sourceKeys() []string {
-	keys := slices.Clone(commonKeys)
+	keys := slices.Concat(commonKeys, objectKeys)
 	for _, t := range sourceTypes {
 		keys = append(keys, t.keys...)
 	}

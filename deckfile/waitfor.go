@@ -12,6 +12,8 @@ import (
 	"gopkg.in/yaml.v3"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/jsonpath"
+
+	"github.com/getdeck/deck/internal/expression"
 )
 
 // WaitFor is one condition of a source. Exactly one of Resource, HTTP and TCP is set.
@@ -27,6 +29,10 @@ type WaitFor struct {
 	// JSONPath, if set, must yield Value, or anything but "" if Value is nil.
 	JSONPath string
 	Value    *string
+	// Expression, if set, is CEL over self that must be true.
+	Expression string
+	// typedExpression is Expression before its variables were replaced, if it has any.
+	typedExpression string
 
 	HTTP string
 	// Status is 0 for any 2xx.
@@ -35,7 +41,8 @@ type WaitFor struct {
 	TCP string
 }
 
-// String describes the condition for people. It holds no password, and no expected value, which may be a secret.
+// String describes the condition for people. It holds no password, no expected value and no value of an expression's
+// variable, which may be secrets.
 func (w WaitFor) String() string {
 	switch {
 	case w.TCP != "":
@@ -58,14 +65,17 @@ func (w WaitFor) String() string {
 	if w.JSONPath != "" {
 		text += " " + w.JSONPath
 	}
+	if w.Expression != "" {
+		text += " " + strings.Join(strings.Fields(cmp.Or(w.typedExpression, w.Expression)), " ")
+	}
 	return text
 }
 
 var (
-	waitKeys = []string{"resource", "selector", "namespace", "condition", "jsonPath", "value", "http", "status", "tcp"}
+	waitKeys = []string{"resource", "selector", "namespace", "condition", "jsonPath", "value", "expression", "http", "status", "tcp"}
 	// waitForms maps the key that picks a form to the keys that go with it.
 	waitForms = map[string][]string{
-		"resource": {"selector", "namespace", "condition", "jsonPath", "value"},
+		"resource": {"selector", "namespace", "condition", "jsonPath", "value", "expression"},
 		"http":     {"status"},
 		"tcp":      {},
 	}
@@ -167,5 +177,7 @@ func (p *parser) waitForResource(n *yaml.Node) WaitFor {
 			p.errorf(value, "value needs a jsonPath that says where to look.")
 		}
 	}
+	w.Expression = p.expression(child(n, "expression"), "expression", expression.Bool)
+	w.typedExpression = p.typed[child(n, "expression")]
 	return w
 }
