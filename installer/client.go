@@ -11,6 +11,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/apply"
 	"github.com/getdeck/deck/installer/internal/engine"
 	"github.com/getdeck/deck/installer/internal/explain"
+	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
@@ -65,7 +66,8 @@ func (c *deckClient) planLive(ctx context.Context, p *Plan) (*engine.Deck, error
 func (c *deckClient) engineOptions(ledger *inventory.Ledger, existing *kube.Existing) engine.Options {
 	return engine.Options{
 		Writer: &apply.Writer{Client: c.client, Existing: existing, Ledger: ledger, Images: c.cluster.Images, Info: c.Info},
-		NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, Wait: c.Wait, Timeout: c.Timeout,
+		NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, NodeStarts: c.cluster.NodeStarts,
+		Rules: health.New(c.deck.Readiness), Wait: c.Wait, Timeout: c.Timeout,
 		Progress: func(summary explain.Summary) { c.Progress(newSourceStatus(summary)) },
 	}
 }

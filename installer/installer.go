@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/sources"
 )
 
@@ -25,6 +26,8 @@ type Deck struct {
 	Origin string
 	// Sources is nil if the Deckfile has no such key, and then nothing is pruned.
 	Sources []sources.Source
+	// Readiness holds the Deckfile's rules for custom kinds.
+	Readiness []deckfile.ReadinessRule
 	// HasPlaceholders says that its secrets have been replaced, so it mustn't overwrite real ones unasked.
 	HasPlaceholders bool
 	// Only, if not empty, limits the run to these sources and all that they need.

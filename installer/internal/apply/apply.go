@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -23,6 +24,9 @@ type Writer struct {
 	// Images maps the full names of locally built images to their IDs.
 	Images map[string]string
 	Info   func(message string)
+
+	// stamps maps the key of each ConfigMap and Secret that this run has written to its stamp.
+	stamps sync.Map
 }
 
 // Task is one write.
@@ -40,6 +44,8 @@ type Outcome struct {
 	Changed bool
 	// Finished says that the object is a Job that has run and been cleaned up.
 	Finished bool
+	// RestartsReaders says that the object is config whose readers have to start again.
+	RestartsReaders bool
 }
 
 // Write brings one object to what the deck says, and notes that in the ledger.
@@ -55,29 +61,47 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 		}
 		return Outcome{Changed: made != nil}, err
 	}
-	key, o := w.Client.Resolve(n.Key), w.prepare(t)
+	key := w.Client.Resolve(n.Key)
 	live, err := w.Existing.Lookup(ctx, key)
 	unreadable := errors.Is(err, kube.ErrUnknown)
 	if err != nil && !unreadable {
 		return Outcome{}, err
 	}
+	o, err := w.withStamps(ctx, t, w.prepare(t), live)
+	if err != nil {
+		return Outcome{}, err
+	}
 
-	hash, entry := object.Hash(o), w.Ledger.Get(n.Key)
-	writtenBefore := entry.Hash == hash && entry.ResourceVersion != "" && !n.Shared && !n.Phase.IsHook() && !unreadable
-	runs := object.RunsToCompletion(key.GroupKind)
+	entry := w.Ledger.Get(n.Key)
+	writtenBefore := entry.Hash == object.Hash(o) && entry.ResourceVersion != "" && !n.Shared && !n.Phase.IsHook() && !unreadable
 	switch {
 	case writtenBefore && live == nil && object.HasTTL(o):
-		return Outcome{Finished: true}, nil
-	case writtenBefore && live != nil && live.ResourceVersion == entry.ResourceVersion && !runs:
-		return Outcome{ResourceVersion: live.ResourceVersion}, nil
-	case live != nil && runs:
-		if err := w.deleteIfStale(ctx, key, o, n.Phase.IsHook()); err != nil {
-			return Outcome{}, err
+		if w.HasSucceeded(ctx, key) {
+			w.Ledger.SetUnfinished(n.Key, false)
+			return Outcome{Finished: true}, nil
 		}
+		w.Info(fmt.Sprintf("%s is gone and wasn't seen to succeed, so it runs again", key))
+	case writtenBefore && live != nil && live.ResourceVersion == entry.ResourceVersion && !object.RunsToCompletion(key.GroupKind):
+		return Outcome{ResourceVersion: live.ResourceVersion}, nil
+	}
+	return w.change(ctx, t, o, live)
+}
+
+// change makes the write, with all that goes with it. Live is nil if the object isn't known to exist.
+func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (outcome Outcome, err error) {
+	n := t.Node
+	key := w.Client.Resolve(n.Key)
+	if len(n.ReadBy) > 0 {
+		o, outcome.RestartsReaders, err = w.restamp(ctx, t, o)
+	} else if live != nil && object.RunsToCompletion(key.GroupKind) {
+		err = w.deleteIfStale(ctx, key, o, n.Phase.IsHook())
+	}
+	if err != nil {
+		return Outcome{}, err
 	}
 
 	meta, err := w.send(ctx, t, o, live != nil)
-	if key.GroupKind == object.Job && !entry.Found && len(kube.ImmutableFields(err)) > 0 {
+	if key.GroupKind == object.Job && !w.Ledger.Get(n.Key).Found && len(kube.ImmutableFields(err)) > 0 {
 		if err := w.Client.DeleteAndWait(ctx, key); err != nil {
 			return Outcome{}, err
 		}
@@ -90,8 +114,20 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 	if meta.DeletionTimestamp != nil {
 		return Outcome{}, kube.BeingDeleted(key)
 	}
-	w.Ledger.Wrote(n.Key, hash, meta)
-	return Outcome{ResourceVersion: meta.ResourceVersion, Changed: live == nil || live.ResourceVersion != meta.ResourceVersion}, nil
+
+	w.Ledger.Wrote(n.Key, object.Hash(o), meta)
+	if key.GroupKind == object.Job && (live == nil || live.UID != meta.UID) {
+		w.Ledger.SetUnfinished(n.Key, true)
+	}
+	if len(n.ReadBy) > 0 {
+		w.stamps.Store(key, meta.Annotations[stampAnnotation])
+	}
+	if live != nil && live.Annotations[configAnnotation] != meta.Annotations[configAnnotation] {
+		w.Info(fmt.Sprintf("config that %s reads has changed, so it starts again", key))
+	}
+	outcome.ResourceVersion = meta.ResourceVersion
+	outcome.Changed = live == nil || live.ResourceVersion != meta.ResourceVersion
+	return outcome, nil
 }
 
 // DryRun returns the refusal that a write would meet, if any. It changes nothing.
@@ -126,22 +162,6 @@ func (w *Writer) send(ctx context.Context, t Task, o *object.Object, exists bool
 		previous = withoutPlaceholderCA(previous)
 	}
 	return w.Client.Merge(ctx, kube.Write{Object: o, Manager: kube.HelmManager}, previous, exists)
-}
-
-// deleteIfStale deletes a Job or Pod that has to run again: a hook's, one that failed, or one with an older image.
-func (w *Writer) deleteIfStale(ctx context.Context, key object.Key, wanted *object.Object, hook bool) error {
-	live, err := w.Client.Get(ctx, key)
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	if err != nil || w.Ledger.Get(key).Found {
-		return err
-	}
-	olderImage := live.GetAnnotations()[imagesAnnotation] != wanted.GetAnnotations()[imagesAnnotation]
-	if hook || olderImage || object.StatusOf(live, false).Failed {
-		return w.Client.DeleteAndWait(ctx, key)
-	}
-	return nil
 }
 
 // EnsureNamespace makes a namespace if it is missing, and returns nil if it wasn't.

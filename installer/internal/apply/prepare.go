@@ -64,11 +64,31 @@ func withImageIDs(o *object.Object, images map[string]string) *object.Object {
 		}
 	}
 	if len(ids) > 0 {
-		if object.Map(template, "metadata", "annotations") == nil {
-			unstructured.RemoveNestedField(template, "metadata", "annotations")
-		}
-		// This fails only if metadata is no mapping, which the server will refuse.
-		_ = unstructured.SetNestedField(template, strings.Join(slices.Sorted(maps.Keys(ids)), ","), "metadata", "annotations", imagesAnnotation)
+		annotateTemplate(o, imagesAnnotation, strings.Join(slices.Sorted(maps.Keys(ids)), ","))
 	}
 	return o
+}
+
+// annotated returns an object with an annotation, unless its value is empty.
+func annotated(o *object.Object, name, value string) *object.Object {
+	if value == "" {
+		return o
+	}
+	o = object.WithOwnMetadata(o)
+	annotations := map[string]any{}
+	maps.Copy(annotations, object.Map(o.Object, "metadata", "annotations"))
+	annotations[name] = value
+	object.Map(o.Object, "metadata")["annotations"] = annotations
+	return o
+}
+
+// annotateTemplate changes a workload's pod template in place.
+func annotateTemplate(o *object.Object, name, value string) {
+	template := object.TemplateFields(o)
+	for _, path := range [][]string{{"metadata"}, {"metadata", "annotations"}} {
+		if object.Map(template, path...) == nil {
+			unstructured.RemoveNestedField(template, path...) // a null is in the way
+		}
+	}
+	_ = unstructured.SetNestedField(template, value, "metadata", "annotations", name) // nothing else can be
 }

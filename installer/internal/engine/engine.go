@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/apply"
 	"github.com/getdeck/deck/installer/internal/explain"
+	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/readiness"
@@ -30,6 +32,9 @@ type Options struct {
 	*apply.Writer
 	NoPods    bool
 	HostPorts readiness.HostPorts
+	// Rules judge custom objects, and NodeStarts says when each node was last started.
+	Rules      *health.Rules
+	NodeStarts map[string]time.Time
 	// Wait requires every source to be ready, and Timeout bounds each that has none of its own.
 	Wait    bool
 	Timeout time.Duration
@@ -38,7 +43,9 @@ type Options struct {
 }
 
 func (o Options) forScheduler() schedule.Options {
-	return schedule.Options{Wait: o.Wait, Timeout: o.Timeout, Kinds: o.Client.Kinds(), NoPods: o.NoPods, HostPorts: o.HostPorts}
+	return schedule.Options{
+		Wait: o.Wait, Timeout: o.Timeout, Kinds: o.Client.Kinds(), NoPods: o.NoPods, HostPorts: o.HostPorts, Rules: o.Rules, NodeStarts: o.NodeStarts,
+	}
 }
 
 // engine is one install. Only the goroutine of its loop touches it: the others send events, or post calls.
@@ -87,6 +94,9 @@ func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summar
 		err = e.failure
 	}
 	e.reportAll()
+	if err == nil {
+		deck.warnAbout(ctx, e.Client, &e.state.Progress)
+	}
 	stop()
 	e.awaitHelm()
 	return e.finalSummaries(), err
@@ -135,6 +145,19 @@ func (e *engine) loop(ctx context.Context) error {
 
 func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {
 	e.inbox.observe(decisions)
+	if decisions.LookAgain {
+		e.Existing.Expire()
+	}
+	// These come before the writes, which may be of the same Jobs.
+	for _, key := range decisions.Completed {
+		e.Ledger.SetUnfinished(key, false)
+	}
+	for _, key := range decisions.Failed {
+		e.Ledger.Invalidate(key) // so that a Job runs again, even if its TTL takes it away
+	}
+	for _, stuck := range decisions.StuckPods {
+		go e.replacePod(ctx, stuck)
+	}
 	for _, n := range decisions.Writes {
 		task := apply.Task{Node: n, Chart: e.deck.chartOf(n), Previous: e.previous[n.ID]}
 		go e.write(ctx, task)
@@ -146,9 +169,6 @@ func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {
 	}
 	for _, source := range decisions.ResumeHelm {
 		e.bridges[source.Index].resume <- struct{}{}
-	}
-	for _, key := range decisions.Failed {
-		e.Ledger.Invalidate(key) // so that a Job runs again, even if its TTL takes it away
 	}
 	for _, source := range decisions.Moved {
 		e.reportMilestone(source)
@@ -162,7 +182,16 @@ func (e *engine) write(ctx context.Context, task apply.Task) {
 		e.inbox.send(schedule.Refused{ID: id, Err: err})
 		return
 	}
-	e.inbox.send(schedule.Written{ID: id, ResourceVersion: outcome.ResourceVersion, Changed: outcome.Changed, Finished: outcome.Finished})
+	e.inbox.send(schedule.Written{
+		ID: id, ResourceVersion: outcome.ResourceVersion, Changed: outcome.Changed, Finished: outcome.Finished, RestartsReaders: outcome.RestartsReaders,
+	})
+}
+
+func (e *engine) replacePod(ctx context.Context, stuck schedule.StuckPod) {
+	if err := e.ReplacePod(ctx, stuck.Pod, stuck.StatefulSet); err != nil && ctx.Err() == nil {
+		e.deck.Warn(fmt.Sprintf("%s holds up the rollout of %s, and is left as it is: %v", object.KeyOf(stuck.Pod), stuck.StatefulSet, err))
+	}
+	e.inbox.send(schedule.PodDeleted{})
 }
 
 // call runs a function on the loop's goroutine, and waits for it. It fails only if the run is over.

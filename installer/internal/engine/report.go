@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/getdeck/deck/installer/internal/explain"
+	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/schedule"
 )
 
@@ -46,7 +47,8 @@ func (e *engine) report(source *schedule.Source) {
 
 func (e *engine) reportAll() {
 	for i, source := range e.state.Sources {
-		if told := e.reporters[i].told.State; told != explain.Ready && told != explain.Skipped {
+		told := e.reporters[i].told.State
+		if told != explain.Skipped && (told != explain.Ready || explain.StateOf(source) != told) {
 			e.report(source)
 		}
 	}
@@ -69,11 +71,18 @@ func (e *engine) finalSummaries() (summaries []explain.Summary) {
 	return summaries
 }
 
+// warnAbout tells of what is doubtful, although it holds nothing up.
+func (d *Deck) warnAbout(ctx context.Context, client *kube.Client, p *schedule.Progress) {
+	for _, warning := range explain.Warnings(ctx, client, p) {
+		d.Warn(warning)
+	}
+}
+
 // lookForCauses asks the cluster about each source that stands still, so that its likely cause shows long before its timeout.
 func (e *engine) lookForCauses(ctx context.Context) {
 	for i, source := range e.state.Sources {
 		r := &e.reporters[i]
-		if !source.Started || source.Ended || r.looking || time.Since(cmp.Or(r.lookedAt, source.StartedAt)) < lookInterval {
+		if !source.IsAwaited() || r.looking || time.Since(cmp.Or(r.lookedAt, source.StartedAt)) < lookInterval {
 			continue
 		}
 		r.lookedAt = time.Now()
@@ -90,7 +99,7 @@ func (e *engine) lookInto(ctx context.Context, source *schedule.Source, symptom 
 	_ = e.call(ctx, func() {
 		r := &e.reporters[source.Index]
 		*r = reporter{told: r.told, symptom: symptom, cause: cause, lookedAt: time.Now()}
-		if len(hopeless) > 0 && !source.Ended {
+		if len(hopeless) > 0 && source.IsAwaited() {
 			e.fail(source, explain.FailedHeadline(source), hopeless)
 		}
 	})

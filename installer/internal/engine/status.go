@@ -30,13 +30,15 @@ func Status(ctx context.Context, deck *Deck, options Options) ([]explain.Summary
 	if err != nil {
 		return nil, err
 	}
-	survey := schedule.NewSurvey(deck.Order, options.forScheduler(), presence)
+	survey := schedule.NewSurvey(deck.Order, options.forScheduler(), presence, time.Now())
 	if err := judge(ctx, survey, options); err != nil {
 		return nil, err
 	}
 	if err := dryRun(ctx, survey, deck, options); err != nil {
 		return nil, err
 	}
+
+	deck.warnAbout(ctx, options.Client, &survey.Progress)
 
 	var summaries []explain.Summary
 	for i, source := range survey.Sources {
@@ -92,7 +94,7 @@ func lookUp(ctx context.Context, order *plan.Plan, options Options) (map[plan.ID
 		live, _ := options.Existing.Lookup(ctx, n.Key)
 		if live != nil {
 			presence[n.ID] = schedule.Present
-		} else if object.HasTTL(n.Object) && options.Ledger.Get(n.Key).ResourceVersion != "" {
+		} else if object.HasTTL(n.Object) && options.HasSucceeded(ctx, n.Key) {
 			presence[n.ID] = schedule.Expired
 		}
 	}

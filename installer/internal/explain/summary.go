@@ -69,11 +69,11 @@ func StateOf(source *schedule.Source) State {
 		return Pending
 	case !source.AllApplied() || source.Helm.AtWork():
 		return Applying
-	case !source.Ended:
+	case !source.Ended || source.Relapsed || source.Steadying:
 		return Waiting
 	case !source.SleepOver:
 		return Sleeping
-	case source.Ready:
+	case source.IsReadyNow():
 		return Ready
 	}
 	return Applied
@@ -109,6 +109,9 @@ func Detail(p *schedule.Progress, source *schedule.Source) string {
 		if starting && (state != Applying || it.Phase.IsHook()) {
 			return label(it) + " " + it.Verdict.Reason
 		}
+	}
+	if source.Steadying {
+		return "checks that its new containers stay up"
 	}
 	return ""
 }

@@ -42,7 +42,22 @@ func (p tracer) trace(it *schedule.Item, subject string, depth int) Trail {
 	case object.IsWebhookConfiguration(it.GroupKind):
 		return p.webhook(it, "", depth).after(subject + " " + it.Verdict.Reason)
 	}
-	return lookAt(p.Facts.Kinds.Resolve(it.Key)).after(subject + " " + it.Verdict.Reason)
+	return p.unready(it).after(subject + " " + it.Verdict.Reason)
+}
+
+// unready goes on from an object that is applied and not ready.
+func (p tracer) unready(it *schedule.Item) Trail {
+	culprit := it.Verdict.Culprit
+	if culprit.Name == "" {
+		t := lookAt(p.Facts.Kinds.Resolve(it.Key))
+		t.hint = it.Verdict.Hint
+		return t
+	}
+	t := lookAtOthers(culprit)
+	if !strings.Contains(it.Verdict.Reason, culprit.String()) {
+		t = t.after(fmt.Sprintf("and owns %s, which isn't ready", culprit))
+	}
+	return t
 }
 
 func (p tracer) dormant(it *schedule.Item, subject string, depth int) Trail {
@@ -163,7 +178,9 @@ func (p tracer) wait(w *schedule.UnmetWait) Trail {
 
 // about returns the trail from a line on an entry of waitFor to the object that falls short, if there is one.
 func about(w *schedule.UnmetWait, line string) Trail {
-	if w.About.Name != "" {
+	if w.OnBehalf {
+		return lookAtOthers(w.About).after(line)
+	} else if w.About.Name != "" {
 		return lookAt(w.About).after(line)
 	}
 	return Trail{root: line}.after(line)

@@ -30,6 +30,8 @@ type Trail struct {
 	look func(context.Context, *kube.Client) diagnose.Cause
 	// fallback is the last line if the look finds nothing.
 	fallback string
+	// hint, if set, follows the trail, and says how to have its object judged otherwise.
+	hint string
 	// others counts the further objects that have the same root.
 	others int
 }
@@ -44,6 +46,16 @@ func (t Trail) after(lines ...string) Trail {
 func lookAt(key object.Key) Trail {
 	look := func(ctx context.Context, client *kube.Client) diagnose.Cause {
 		return diagnose.Object(ctx, client, key)
+	}
+	return Trail{root: key.String(), look: look}
+}
+
+// lookAtOthers is lookAt for a workload that an operator runs. Nothing in it is hopeless, since the operator may change it.
+func lookAtOthers(key object.Key) Trail {
+	look := func(ctx context.Context, client *kube.Client) diagnose.Cause {
+		cause := diagnose.Object(ctx, client, key)
+		cause.Fatal = false
+		return cause
 	}
 	return Trail{root: key.String(), look: look}
 }

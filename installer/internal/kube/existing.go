@@ -13,18 +13,46 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-// Existing says what existed when it first looked, with one list of metadata for each kind and namespace.
-// It is safe for concurrent use.
+// singleReads is how many objects of a kind and namespace are read one by one after Expire, before a list is cheaper.
+const singleReads = 4
+
+// Existing says what exists, with one list of metadata for each kind and namespace. It goes by that look until it is
+// told to Expire. It is safe for concurrent use.
 type Existing struct {
 	client *Client
 
 	mutex sync.Mutex
 	lists map[Query]func() (map[string]*Meta, error)
+	// singles holds the names that have been read one by one since Expire. It is nil before that.
+	singles map[Query][]string
 }
 
 // Existing returns an Existing that hasn't looked yet.
 func (c *Client) Existing() *Existing {
 	return &Existing{client: c, lists: map[Query]func() (map[string]*Meta, error){}}
+}
+
+// Expire makes later lookups look again, since the cluster may have changed.
+func (e *Existing) Expire() {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	clear(e.lists)
+	e.singles = map[Query][]string{}
+}
+
+// readsSingly keeps a deck of many small sources from listing a large namespace once for each.
+func (e *Existing) readsSingly(key object.Key) bool {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	q := Siblings(key)
+	switch {
+	case slices.Contains(e.singles[q], key.Name):
+		return true
+	case e.singles == nil || e.lists[q] != nil || len(e.singles[q]) == singleReads:
+		return false
+	}
+	e.singles[q] = append(e.singles[q], key.Name)
+	return true
 }
 
 // ErrUnknown says that whether an object exists can't be found out: this user may not look, or its API is down.
@@ -41,8 +69,12 @@ func (e *Existing) Lookup(ctx context.Context, key object.Key) (*Meta, error) {
 		}
 		return nil, nil
 	}
-	metas, err := e.once(Siblings(key), func() ([]Meta, error) { return e.client.ListMeta(ctx, Siblings(key)) })
-	if cannotRead(err) {
+	var metas map[string]*Meta
+	singly := e.readsSingly(key)
+	if !singly {
+		metas, err = e.once(Siblings(key), func() ([]Meta, error) { return e.client.ListMeta(ctx, Siblings(key)) })
+	}
+	if singly || cannotRead(err) {
 		metas, err = e.once(Only(key), func() ([]Meta, error) {
 			meta, err := e.client.retrying.metadataOf(r, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 			if err != nil {

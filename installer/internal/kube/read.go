@@ -2,9 +2,6 @@ package kube
 
 import (
 	"context"
-	"fmt"
-	"regexp"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -105,20 +102,4 @@ func (c *Client) Logs(ctx context.Context, pod object.Key, container string, pre
 		return "", err
 	}
 	return string(data), nil
-}
-
-var unreachable = regexp.MustCompile(`connection refused|no endpoints available|no route to host|502 Bad Gateway`)
-
-// Reach reports whether the API server can connect to a webhook's Service. A pod without a readiness probe is
-// ready before it listens. Any answer will do, and so will not being allowed to ask.
-func (c *Client) Reach(ctx context.Context, service object.Key, port int32) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	name := fmt.Sprintf("https:%s:%d", service.Name, port)
-	request := c.direct.core.RESTClient().Get().Namespace(service.Namespace).Resource("services").Name(name).SubResource("proxy")
-	err := request.MaxRetries(0).Do(ctx).Error()
-	if err != nil && unreachable.MatchString(err.Error()) {
-		return err
-	}
-	return nil
 }

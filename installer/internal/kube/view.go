@@ -1,9 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/getdeck/deck/installer/internal/object"
 )
@@ -30,8 +33,10 @@ type View struct {
 
 // set is the state of one query.
 type set struct {
-	objects        map[string]Seen
+	objects        map[types.NamespacedName]Seen
 	loaded, denied bool
+	// owners is made when it is first asked for, and dropped by each update.
+	owners *ownerIndex
 }
 
 // Seen is what is known of one object.
@@ -61,6 +66,7 @@ func (s Seen) Reflects(resourceVersion string) bool {
 // Apply takes an update in.
 func (v *View) Apply(update Update) {
 	s := v.set(update.Query)
+	s.owners = nil
 	if update.Listed {
 		for name, seen := range s.objects {
 			s.objects[name] = Seen{Object: seen.Object, Gone: true}
@@ -69,7 +75,7 @@ func (v *View) Apply(update Update) {
 		s.denied = update.Denied
 	}
 	for _, o := range update.Objects {
-		s.objects[o.GetName()] = Seen{Object: o, Gone: update.Gone}
+		s.objects[types.NamespacedName{Namespace: o.GetNamespace(), Name: o.GetName()}] = Seen{Object: o, Gone: update.Gone}
 	}
 }
 
@@ -81,7 +87,7 @@ func (v *View) Get(q Query, name string) Seen {
 		q.Name = name
 		s = v.set(q)
 	}
-	seen := s.objects[name]
+	seen := s.objects[types.NamespacedName{Namespace: q.Namespace, Name: name}]
 	seen.Loading = !s.loaded
 	seen.Denied = s.denied
 	return seen
@@ -96,7 +102,9 @@ func (v *View) List(q Query) ([]*object.Object, Seen) {
 			objects = append(objects, seen.Object)
 		}
 	}
-	slices.SortFunc(objects, func(a, b *object.Object) int { return strings.Compare(a.GetName(), b.GetName()) })
+	slices.SortFunc(objects, func(a, b *object.Object) int {
+		return cmp.Or(strings.Compare(a.GetName(), b.GetName()), strings.Compare(a.GetNamespace(), b.GetNamespace()))
+	})
 	return objects, Seen{Loading: !s.loaded, Denied: s.denied}
 }
 
@@ -125,7 +133,7 @@ func (v *View) set(q Query) *set {
 		v.sets = map[Query]*set{}
 	}
 	if v.sets[q] == nil {
-		v.sets[q] = &set{objects: map[string]Seen{}}
+		v.sets[q] = &set{objects: map[types.NamespacedName]Seen{}}
 		v.unwatched = append(v.unwatched, q)
 	}
 	return v.sets[q]

@@ -7,8 +7,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -56,6 +58,9 @@ var (
 	Volume             = schema.GroupKind{Kind: "PersistentVolume"}
 	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
 	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	Deployment         = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	ReplicaSet         = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	DaemonSet          = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
 	StatefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	Ingress            = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	EndpointSlice      = schema.GroupKind{Group: "discovery.k8s.io", Kind: "EndpointSlice"}
@@ -118,6 +123,18 @@ func Text(fields map[string]any, path ...string) string {
 	value, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
 	text, _ := value.(string)
 	return text
+}
+
+// Number returns a whole number field, or 0.
+func Number(fields map[string]any, path ...string) int64 {
+	number, _, _ := unstructured.NestedInt64(fields, path...)
+	return number
+}
+
+// Time returns a timestamp field, or the zero time.
+func Time(fields map[string]any, path ...string) time.Time {
+	moment, _ := time.Parse(time.RFC3339, Text(fields, path...))
+	return moment
 }
 
 // Map returns a mapping field without copying it, or nil.
@@ -188,9 +205,14 @@ type Definition struct {
 	ShortNames       []string
 	Versions         []string
 	Namespaced       bool
-	// AdvertisesReady says that kubectl get shows a Ready condition, so a controller is expected to set one.
-	AdvertisesReady bool
+	// HasStatus holds the versions that have a status subresource, and PrintsReady those for which kubectl get shows
+	// a Ready condition. Either suggests that a controller reports, and promises nothing.
+	HasStatus, PrintsReady []string
 }
+
+var readyColumn = regexp.MustCompile(`conditions\[.*type *== *\\?["']Ready\\?["']`)
+
+func showsReady(column map[string]any) bool { return readyColumn.MatchString(Text(column, "jsonPath")) }
 
 // Defines reads a CRD.
 func Defines(crd *Object) Definition {
@@ -201,11 +223,15 @@ func Defines(crd *Object) Definition {
 	}
 	d.ShortNames, _, _ = unstructured.NestedStringSlice(spec, "names", "shortNames")
 	for _, version := range Maps(spec, "versions") {
+		name := Text(version, "name")
 		if version["served"] == true {
-			d.Versions = append(d.Versions, Text(version, "name"))
+			d.Versions = append(d.Versions, name)
 		}
-		for _, column := range Maps(version, "additionalPrinterColumns") {
-			d.AdvertisesReady = d.AdvertisesReady || readyColumn.MatchString(Text(column, "jsonPath"))
+		if Map(version, "subresources", "status") != nil {
+			d.HasStatus = append(d.HasStatus, name)
+		}
+		if slices.ContainsFunc(Maps(version, "additionalPrinterColumns"), showsReady) {
+			d.PrintsReady = append(d.PrintsReady, name)
 		}
 	}
 	return d

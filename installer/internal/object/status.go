@@ -3,8 +3,8 @@ package object
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,8 +20,6 @@ type Status struct {
 	Reason string
 }
 
-var readyColumn = regexp.MustCompile(`conditions\[.*type *== *\\?["']Ready\\?["']`)
-
 // HasStatus reports whether an object of this kind can exist and not be ready.
 func HasStatus(kind schema.GroupKind) bool {
 	return !BuiltIn(kind.Group) || IsWorkload(kind) && kind != CronJob || kind == Claim || kind == CRD || kind == APIService
@@ -32,6 +30,8 @@ type Condition struct {
 	Status, Reason, Message string
 	// Stale says that it was set for an earlier generation of the object.
 	Stale bool
+	// Since is when its status last changed.
+	Since time.Time
 }
 
 // FindCondition returns the condition of a type, whatever its case. Its Status is empty if there is none.
@@ -39,7 +39,7 @@ func FindCondition(o *Object, name string) Condition {
 	for _, fields := range Maps(o.Object, "status", "conditions") {
 		if strings.EqualFold(Text(fields, "type"), name) {
 			stale := behind(o, fields) || behind(o, Map(o.Object, "status"))
-			return Condition{Text(fields, "status"), Text(fields, "reason"), Text(fields, "message"), stale}
+			return Condition{Text(fields, "status"), Text(fields, "reason"), Text(fields, "message"), stale, Time(fields, "lastTransitionTime")}
 		}
 	}
 	return Condition{}
@@ -59,12 +59,12 @@ func (c Condition) detail() string {
 	return ""
 }
 
-// StatusOf judges an object. For a custom kind, wantsReady says that its CRD advertises a Ready condition.
-func StatusOf(o *Object, wantsReady bool) Status {
+// StatusOf judges an object of a built-in kind.
+func StatusOf(o *Object, _ bool) Status {
 	if o.GetDeletionTimestamp() != nil && KeyOf(o).GroupKind != Job {
 		return Status{Reason: "is being deleted"}
 	}
-	// kstatus calls a running Job, a failed Pod, an unavailable APIService and an object without status ready.
+	// kstatus calls a running Job, a failed Pod, an unavailable APIService and any StatefulSet with OnDelete ready.
 	switch KeyOf(o).GroupKind {
 	case Job:
 		if failed := FindCondition(o, "Failed"); failed.holds() {
@@ -87,15 +87,10 @@ func StatusOf(o *Object, wantsReady bool) Status {
 		return Status{Ready: FindCondition(o, "Established").Status == "True", Reason: "isn't established"}
 	case Claim:
 		return Status{Ready: Text(o.Object, "status", "phase") == "Bound", Reason: "isn't bound"}
-	}
-	switch ready := FindCondition(o, "Ready"); {
-	case BuiltIn(KeyOf(o).Group):
-	case ready.Stale:
-		return Status{Reason: "has changed, and its controller hasn't caught up"}
-	case ready.Status == "" && wantsReady:
-		return Status{Reason: "has no Ready condition yet"}
-	case ready.Status != "" && ready.Status != "True":
-		return Status{Reason: "isn't ready" + ready.detail()}
+	case StatefulSet:
+		if ready := Number(o.Object, "status", "readyReplicas"); UpdatesOnDelete(o) && ready < Replicas(o) {
+			return Status{Reason: fmt.Sprintf("isn't ready (Ready: %d/%d)", ready, Replicas(o))}
+		}
 	}
 	result, err := kstatus.Compute(o)
 	if err != nil {

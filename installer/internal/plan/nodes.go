@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -177,10 +176,8 @@ func (p *planner) indexNodes() {
 			p.workloads = append(p.workloads, workload{n, template})
 			p.HasWorkloads = true
 		}
-		if secret, ok := object.Produces(n.Object); ok {
-			p.producers[secret] = n
-			name := n.Namespace + "/" + n.Name
-			p.producersByName[name] = cmp.Or(p.producersByName[name], n)
+		if p.input.Produces != nil {
+			p.indexProducer(n)
 		}
 		switch spec := object.Map(n.Object.Object, "spec"); {
 		case n.GroupKind == object.CRD:
@@ -199,6 +196,17 @@ func (p *planner) indexNodes() {
 	if p.input.NoPods {
 		for _, n := range p.Nodes {
 			p.withoutPods(n)
+		}
+	}
+}
+
+func (p *planner) indexProducer(n *Node) {
+	name := n.Namespace + "/" + n.Name
+	for _, secret := range p.input.Produces(n.Object) {
+		p.producers[secret] = n
+		// An annotation that names a source of a CA means a Certificate, whatever else has that name.
+		if p.producersByName[name] == nil || n.Kind == "Certificate" {
+			p.producersByName[name] = n
 		}
 	}
 }

@@ -61,6 +61,8 @@ type Input struct {
 	NamespaceLabels map[string]map[string]string
 	// NoPods skips what only a pod could bring about.
 	NoPods bool
+	// Produces, if set, returns the Secrets that an object's controller will make.
+	Produces func(*object.Object) []object.Key
 }
 
 // ID identifies a node across plans of one deck.
@@ -88,6 +90,13 @@ type Node struct {
 	Backends []*Node
 	// CAFrom is what will give it its caBundle, if that is known.
 	CAFrom *Node
+	// AnswersLater says that its backend comes only after its source is ready, so its source can't wait for it.
+	AnswersLater bool
+	// Operators holds the workloads that are likely to act on it, if it is a custom object.
+	Operators []*Node
+	// Reads holds the deck's ConfigMaps and Secrets whose change restarts it. ReadBy is the reverse. Both cover
+	// omitted sources too.
+	Reads, ReadBy []object.Key
 
 	index  int
 	vertex int
@@ -220,6 +229,8 @@ var rules = []func(*planner){
 	(*planner).webhookNeeds,
 	(*planner).renderNeeds,
 	(*planner).interceptedFirst,
+	(*planner).operatorWorkloads,
+	(*planner).configReaders,
 }
 
 // New plans a deck.

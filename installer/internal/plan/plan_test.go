@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/internal/manifest"
 	"github.com/getdeck/deck/internal/testenv"
 )
@@ -130,13 +131,15 @@ func TestRules(t *testing.T) {
 		{"main:crd main:widgetHook main:widget main:service main:backend", "Widget w -> webhook widgets.test", ""},
 		{"main:crd main:widgetHook main:widget post:patchJob", "widgets -> Widget ns/w", "Widget w -> webhook"},
 		{"crd | main:config", "chart s1 -> kind Widget", ""},
+		{"optional config", "optional -> ConfigMap ns/c, which it reads if it exists", ""},
+		{"widgetHook | service backend <s0 | widget crd <s0", "widgets -/> Service ns/hook", "Widget w -/>"},
 		{"app ?app | account", `s1 follows s0 it doesn't wait for the waitFor of "s0"`, ""},
 		{"config <s2 | role | account", "s1 follows s0", "s2 follows"},
 		{"app | account <s0", "app -/> ServiceAccount ns/sa", ""},
 		{"config ?app | app <s0", `source "s0" has waitFor deploy/app, but Deployment ns/app of source "s1" can't come until "s0" is ready`, ""},
 		{"widget | crd <s0", `source "s1" depends on "s0", but Widget ns/w of source "s0" needs CustomResourceDefinition widget from source "s1" first`, ""},
 	} {
-		var input Input
+		input := Input{Produces: health.New(nil).Secrets}
 		for i, words := range strings.Split(test.sources, "|") {
 			input.Sources = append(input.Sources, source(fmt.Sprint("s", i), words))
 		}

@@ -107,15 +107,19 @@ func (p *planner) copyNeeds() {
 // roleNeeds puts a binding after its role. Only a cluster's admin may bind a role that doesn't exist.
 func (p *planner) roleNeeds() {
 	for _, n := range p.Nodes {
-		if !object.IsBinding(n.GroupKind) {
-			continue
+		if object.IsBinding(n.GroupKind) {
+			p.after(n, p.roleOf(n), "")
 		}
-		role := object.Named(object.ClusterRole, "", object.Text(n.Object.Object, "roleRef", "name"))
-		if object.Text(n.Object.Object, "roleRef", "kind") == object.Role.Kind {
-			role = object.Named(object.Role, n.Namespace, role.Name)
-		}
-		p.after(n, p.find(n, role), "")
 	}
+}
+
+// roleOf returns a binding's role, if the deck holds it.
+func (p *planner) roleOf(binding *Node) *Node {
+	role := object.Named(object.ClusterRole, "", object.Text(binding.Object.Object, "roleRef", "name"))
+	if object.Text(binding.Object.Object, "roleRef", "kind") == object.Role.Kind {
+		role = object.Named(object.Role, binding.Namespace, role.Name)
+	}
+	return p.find(binding, role)
 }
 
 // workloadNeeds puts a workload after what its pods name. A pod that starts too soon backs off for minutes.
@@ -140,28 +144,6 @@ func (p *planner) workloadNeeds() {
 			// A hook's binding is there only while that hook's phase lasts.
 			if !binding.Phase.IsHook() || binding.Phase == w.Phase && binding.Owner == w.Owner {
 				p.after(w.Node, binding, "which gives its account a role")
-			}
-		}
-	}
-}
-
-// operatorFacts records that nothing acts on a custom object until the source that defines its kind is at work.
-func (p *planner) operatorFacts() {
-	var operators []*Stage
-	for _, n := range p.Nodes {
-		if crd := p.definers[n.GroupKind]; crd != nil {
-			p.graph.fact(usable(n), operating(crd.Stages[0]))
-			if !slices.Contains(operators, crd.Stages[0]) {
-				operators = append(operators, crd.Stages[0])
-			}
-		}
-	}
-	for _, s := range operators {
-		for _, n := range s.Nodes {
-			if object.IsWorkload(n.GroupKind) {
-				p.graph.fact(operating(s), usable(n))
-			} else if object.BuiltIn(n.Group) {
-				p.graph.fact(operating(s), applied(n))
 			}
 		}
 	}

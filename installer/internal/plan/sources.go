@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +32,12 @@ func (p *planner) sourceStructure() {
 		// after is the moment that the next step of a chart waits for.
 		after, main := started(s), g.moment()
 		for _, n := range s.Nodes {
-			g.require(ready(s), usable(n))
+			n.AnswersLater = p.backendComesLater(n)
+			if n.AnswersLater {
+				g.require(ready(s), applied(n))
+			} else {
+				g.require(ready(s), usable(n))
+			}
 			if n.Stages[0] != s {
 				continue
 			}
@@ -141,6 +147,9 @@ func (p *planner) targets(w deckfile.WaitFor, namespace string, named []*Node) (
 		if producer := p.producers[object.Named(object.Secret, namespace, w.Name)]; producer != nil && p.isType(w.Resource, object.Secret) {
 			return []*Node{producer}
 		}
+		if set := p.statefulSetOf(namespace, w.Name); set != nil && p.isType(w.Resource, object.Pod) {
+			return []*Node{set}
+		}
 		return slices.DeleteFunc(slices.Clone(named), func(n *Node) bool { return !is(n) })
 	}
 	selector, err := labels.Parse(w.Selector)
@@ -156,6 +165,18 @@ func (p *planner) targets(w deckfile.WaitFor, namespace string, named []*Node) (
 		}
 	}
 	return targets
+}
+
+var statefulPod = regexp.MustCompile(`^(.+)-\d+$`)
+
+// statefulSetOf returns the StatefulSet that would have a pod of this name, or nil.
+func (p *planner) statefulSetOf(namespace, pod string) *Node {
+	if match := statefulPod.FindStringSubmatch(pod); match != nil {
+		if nodes := p.byKey[object.Named(object.StatefulSet, namespace, match[1])]; len(nodes) > 0 {
+			return nodes[0]
+		}
+	}
+	return nil
 }
 
 // selected returns the workloads whose pods a selector picks.

@@ -42,9 +42,7 @@ func (p *planner) backendNeeds() {
 			}
 			p.graph.fact(usable(n), applied(service))
 			p.after(n, service, "which is its backend")
-			if selector, err := labels.Parse(object.PodSelector(service.Object)); err == nil && !selector.Empty() {
-				n.Backends = append(n.Backends, p.selected(key.Namespace, selector)...)
-			}
+			n.Backends = append(n.Backends, p.behind(service)...)
 		}
 		for _, backend := range n.Backends {
 			p.graph.fact(usable(n), usable(backend))
@@ -63,6 +61,38 @@ func (p *planner) backendNeeds() {
 			}
 		}
 	}
+}
+
+// behind returns the workloads whose pods a Service selects.
+func (p *planner) behind(service *Node) []*Node {
+	selector, err := labels.Parse(object.PodSelector(service.Object))
+	if err != nil || selector.Empty() {
+		return nil
+	}
+	return p.selected(service.Namespace, selector)
+}
+
+// backendComesLater reports whether a webhook or an APIService is served by a source that depends on its own, as with
+// Istio's base and istiod. A backend that the deck doesn't show can only come later if its own source runs nothing.
+func (p *planner) backendComesLater(n *Node) bool {
+	if n.Object == nil || n.GroupKind == object.CRD {
+		return false
+	}
+	own := n.Stages[0]
+	waitsForOwn := func(part *Node) bool { return part.Stages[0].dependsOn(own) }
+	for _, key := range object.Services(n.Object) {
+		if service := p.find(n, key); service != nil {
+			if slices.ContainsFunc(append(p.behind(service), service), waitsForOwn) {
+				return true
+			}
+			continue
+		}
+		runsPods := slices.ContainsFunc(own.Nodes, func(other *Node) bool { return object.IsWorkload(other.GroupKind) && !other.Phase.IsHook() })
+		if !runsPods && slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.dependsOn(own) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // blocks reports whether a write fails while the configuration's backend is down.

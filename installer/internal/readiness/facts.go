@@ -3,10 +3,14 @@
 package readiness
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/expression"
 )
 
 // Facts is what is known of a cluster and of the deck that goes into it. Each judgement goes by that alone, and
@@ -16,6 +20,11 @@ type Facts struct {
 	NoPods    bool
 	HostPorts HostPorts
 	Kinds     *kube.Kinds
+	Rules     *health.Rules
+	// NodeStarts says when each node was last started, where that is known.
+	NodeStarts map[string]time.Time
+	// Now is the time of the judgements.
+	Now time.Time
 	// Planned holds the deck's own objects, and HasWorkloads says that one of them makes pods.
 	Planned      []object.Key
 	HasWorkloads bool
@@ -26,6 +35,10 @@ type Facts struct {
 	// answers holds the latest answer to each probe, which is nil for yes.
 	answers map[Probe]error
 	asked   []Probe
+	// firstSeenReady holds when each young container was first seen to be ready.
+	firstSeenReady map[containerRun]time.Time
+	judgements     map[object.Key]judged
+	expressions    map[string]*expression.Expression
 }
 
 // Probe is a question that no watch can answer. It is one of the four types below.

@@ -1,7 +1,7 @@
 package readiness
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"time"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
@@ -14,6 +14,20 @@ type Verdict struct {
 	Unseen bool
 	// Unchecked says that readiness is taken for granted, since no pod runs.
 	Unchecked bool
+	// Outdated says that its status is from before a restart of its node.
+	Outdated bool
+	// Culprit is another object that it isn't ready for, if one is known.
+	Culprit object.Key
+	// Hint says how to have it judged otherwise, if it is held back on a guess.
+	Hint string
+	// Doubt completes a sentence that begins with the object, if it counts as ready only since waiting wouldn't help.
+	Doubt string
+	// RecheckAt, if not zero, is when the verdict changes by itself.
+	RecheckAt time.Time
+	// SteadyAt, if not zero, is when its new containers will have stayed ready for long enough to be trusted.
+	SteadyAt time.Time
+	// Stuck is a pod that has to be deleted for its rollout to go on.
+	Stuck *object.Object
 }
 
 // Subject is an object to judge, which has been written.
@@ -23,6 +37,14 @@ type Subject struct {
 	ResourceVersion string
 	// Hook says that it is a Helm hook, which has to run to its end if it runs at all.
 	Hook bool
+	// ChangedAt is when this run changed it, if it did, and Timeout is that of its source.
+	ChangedAt time.Time
+	Timeout   time.Duration
+	// HasOperator says that the deck holds workloads which may act on it. StartingOperator is one that isn't ready.
+	// OperatorReadyAt is when the last of them became ready, if that was during this run.
+	HasOperator      bool
+	StartingOperator object.Key
+	OperatorReadyAt  time.Time
 }
 
 const notSeen = "hasn't been seen yet"
@@ -55,13 +77,13 @@ func (f *Facts) Judge(s Subject) Verdict {
 	case seen.Loading || !seen.Reflects(s.ResourceVersion):
 		return unseen
 	}
-	verdict := f.statusOf(seen.Object)
+	verdict := f.statusOf(seen.Object, s)
 	if s.Hook {
 		verdict.Status = object.Completion(seen.Object)
 	}
 	ranToItsEnd := verdict.Failed || verdict.Ready && runs
 	if seen.Gone && !ranToItsEnd {
-		verdict.Status = object.Status{Reason: "was deleted by something else"}
+		return Verdict{Status: object.Status{Reason: "was deleted by something else"}}
 	}
 	return verdict
 }
@@ -70,16 +92,20 @@ func needsPods(key object.Key) bool {
 	return object.IsWorkload(key.GroupKind) || key.GroupKind == object.Claim
 }
 
-// statusOf judges a live object, with what its CRD or its StorageClass says.
-func (f *Facts) statusOf(o *object.Object) Verdict {
+// statusOf judges a live object, with what other objects say of it.
+func (f *Facts) statusOf(o *object.Object, s Subject) Verdict {
 	kind := object.KeyOf(o).GroupKind
 	switch {
+	case object.IsLoadBalancer(o) && o.GetDeletionTimestamp() == nil:
+		return f.loadBalancerStatus(o, s)
 	case !object.HasStatus(kind):
 		return Verdict{Status: object.Status{Ready: o.GetDeletionTimestamp() == nil, Reason: "is being deleted"}}
 	case kind == object.Claim && f.awaitsConsumer(o):
 		return Ready
 	case !object.BuiltIn(kind.Group):
-		return f.customStatus(o)
+		return f.customStatus(o, s)
+	case object.IsWorkload(kind):
+		return f.workloadStatus(o, !s.ChangedAt.IsZero())
 	}
 	return Verdict{Status: object.StatusOf(o, false)}
 }
@@ -91,27 +117,4 @@ func (f *Facts) awaitsConsumer(claim *object.Object) bool {
 	}
 	class := f.view.Get(kube.Query{Kind: object.StorageClass}, object.Text(claim.Object, "spec", "storageClassName"))
 	return class.Denied || class.Exists() && object.Text(class.Object.Object, "volumeBindingMode") == "WaitForFirstConsumer"
-}
-
-func (f *Facts) customStatus(o *object.Object) Verdict {
-	if !f.view.Listed(allCRDs) {
-		return unseen
-	}
-	status := object.StatusOf(o, f.definitions[object.KeyOf(o).GroupKind].AdvertisesReady)
-	// If the deck has workloads, the controller is most likely among them.
-	noController := f.NoPods && f.HasWorkloads && object.FindCondition(o, "Ready").Status == ""
-	if !status.Ready && noController {
-		return unchecked
-	}
-	return Verdict{Status: status}
-}
-
-// HasPods reports whether a workload has all of its pods, ready or not.
-func (f *Facts) HasPods(workload *object.Object) bool {
-	pods, seen := f.view.List(kube.Query{Kind: object.Pod, Namespace: workload.GetNamespace(), Labels: object.PodSelector(workload)})
-	wanted, stated, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
-	if !stated {
-		wanted = 1
-	}
-	return seen.Denied || int64(len(pods)) >= wanted
 }

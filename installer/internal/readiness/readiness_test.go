@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/kube"
@@ -19,26 +22,31 @@ import (
 
 var apiVersions = map[string]string{
 	"Pod": "v1", "ConfigMap": "v1", "Secret": "v1", "Service": "v1", "PersistentVolumeClaim": "v1", "Job": "batch/v1",
-	"Deployment": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1", "StorageClass": "storage.k8s.io/v1",
+	"StatefulSet": "apps/v1", "CronJob": "batch/v1", "Deployment": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1", "StorageClass": "storage.k8s.io/v1",
 	"EndpointSlice": "discovery.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1",
 	"ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1", "Widget": "x.test/v1",
 }
 
 // parse reads objects with ; between them, each a kind and then its fields. All are called x, and have version 5.
+// Pod<Job is a Pod that the Job owns.
 func parse(t *testing.T, text string) (objects []*object.Object) {
 	t.Helper()
 	for one := range strings.SplitSeq(text, ";") {
-		kind, fields, _ := strings.Cut(strings.TrimSpace(one), " ")
+		kinds, fields, _ := strings.Cut(strings.TrimSpace(one), " ")
+		kind, owner, owned := strings.Cut(kinds, "<")
 		if kind == "" {
 			continue
 		}
-		metadata := "{name: x, generation: 2, resourceVersion: '5', labels: {app: x, kubernetes.io/service-name: x}}"
+		metadata := "{name: x, uid: " + kind + ", creationTimestamp: '2026-01-01T12:00:00Z', generation: 2, resourceVersion: '5', labels: {app: x, kubernetes.io/service-name: x}}"
 		parsed, err := manifest.Parse(kind, fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: %s, %s}", apiVersions[kind], kind, metadata, fields), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if !object.ClusterScoped(object.KeyOf(parsed[0]).GroupKind) {
 			parsed[0].SetNamespace("ns")
+		}
+		if owned {
+			parsed[0].SetOwnerReferences([]metav1.OwnerReference{{APIVersion: apiVersions[owner], Kind: owner, Name: "x", UID: types.UID(owner)}})
 		}
 		objects = append(objects, parsed[0])
 	}
@@ -50,11 +58,15 @@ type cluster struct {
 	objects              []*object.Object
 	noPods, denied, gone bool
 	answer               error
+	// age is how long ago the objects were made.
+	age time.Duration
 }
+
+var made = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // ask returns a judgement once all of its questions have been answered.
 func ask[T any](c cluster, judge func(*Facts) T) T {
-	f := &Facts{Kinds: &kube.Kinds{}, NoPods: c.noPods, HasWorkloads: true, HostPorts: HostPorts{8080: 0}}
+	f := &Facts{Kinds: &kube.Kinds{}, NoPods: c.noPods, HasWorkloads: true, HostPorts: HostPorts{8080: 0}, Now: made.Add(c.age)}
 	f.Planned = []object.Key{object.Named(object.ConfigMap, "ns", "settings"), object.Named(object.ConfigMap, "far", "there")}
 	for kind, version := range apiVersions {
 		gvk := schema.FromAPIVersionAndKind(version, kind)
@@ -104,7 +116,7 @@ func describe(v Verdict) string {
 func TestJudge(t *testing.T) {
 	const (
 		pending     = "PersistentVolumeClaim spec: {storageClassName: x}, status: {phase: Pending}"
-		readyColumn = `; CustomResourceDefinition spec: {group: x.test, names: {kind: Widget}, versions: [{additionalPrinterColumns: [{jsonPath: '.status.conditions[?(@.type=="Ready")].status'}]}]}`
+		readyColumn = `; CustomResourceDefinition spec: {group: x.test, names: {kind: Widget}, versions: [{name: v1, additionalPrinterColumns: [{jsonPath: '.status.conditions[?(@.type=="Ready")].status'}]}]}`
 		daemonSet   = "DaemonSet status: {observedGeneration: %d, desiredNumberScheduled: 2, currentNumberScheduled: 2, updatedNumberScheduled: 2, numberReady: %d, numberAvailable: %[2]d}"
 		replicaSet  = "ReplicaSet spec: {replicas: 2}, status: {observedGeneration: 2, replicas: 2, fullyLabeledReplicas: 2, readyReplicas: %d, availableReplicas: %[1]d}"
 	)
@@ -135,11 +147,11 @@ func TestJudge(t *testing.T) {
 		{objects: pending + "; StorageClass volumeBindingMode: Immediate", want: "isn't bound"},
 		{objects: pending + "; StorageClass volumeBindingMode: WaitForFirstConsumer", want: "ready"},
 		{objects: "Widget", want: "ready"},
-		{objects: "Widget " + has("Ready", "False"), want: "isn't ready: why"},
-		{objects: "Widget " + has("Ready", "False"), cluster: cluster{noPods: true}, want: "isn't ready: why"},
+		{objects: "Widget " + has("Ready", "False"), want: "isn't ready: Ready is False: why"},
+		{objects: "Widget " + has("Ready", "False"), cluster: cluster{noPods: true}, want: "isn't ready: Ready is False: why"},
 		{objects: "Widget" + readyColumn, want: "has no Ready condition yet"},
 		{objects: "Widget" + readyColumn, cluster: cluster{noPods: true}, want: "unchecked"},
-		{objects: "Widget status: {observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}", want: "has changed, and its controller hasn't caught up"},
+		{objects: "Widget status: {observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}", want: "has changed, and its controller hasn't caught up (generation 2, observedGeneration 1)"},
 	} {
 		test.cluster.objects = parse(t, test.objects)
 		test.Key = object.KeyOf(test.cluster.objects[0])

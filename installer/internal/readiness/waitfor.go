@@ -1,13 +1,12 @@
 package readiness
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"k8s.io/client-go/util/jsonpath"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/kube"
@@ -41,10 +40,14 @@ type Shortfall struct {
 	Hopeless string
 	// About is the object that falls short, if one exists.
 	About object.Key
+	// OnBehalf says that About is a workload which an operator runs for the entry's object.
+	OnBehalf bool
 	// Due says that a target has to be written first.
 	Due bool
 	// Skipped says that the entry counts as holding only because no pod runs.
 	Skipped bool
+	// RecheckAt, if not zero, is when the entry may come to hold by itself.
+	RecheckAt time.Time
 }
 
 // CheckWait says whether an entry of waitFor holds.
@@ -63,7 +66,7 @@ func (f *Facts) CheckWait(w Wait) Shortfall {
 	if f.NoPods && (needsPods(key) || slices.ContainsFunc(w.Targets, comesFromPod)) {
 		return Shortfall{Skipped: true}
 	}
-	written := map[string]string{}
+	written := map[string]Subject{}
 	for _, t := range w.Targets {
 		switch {
 		case t.Due:
@@ -72,11 +75,12 @@ func (f *Facts) CheckWait(w Wait) Shortfall {
 		case t.GroupKind == object.Job && t.Ready && w.asksForCompletion():
 			return Shortfall{} // it may have been cleaned up since
 		default:
-			written[t.Name] = t.ResourceVersion
+			written[t.Name] = t.Subject
 		}
 	}
 
 	objects, seen := f.view.List(kube.Query{Kind: key.GroupKind, Namespace: key.Namespace, Name: w.Name, Labels: w.Selector})
+	objects = slices.DeleteFunc(objects, func(o *object.Object) bool { return f.isOfEarlierJob(w, o) })
 	if w.Selector != "" {
 		objects = slices.DeleteFunc(objects, func(o *object.Object) bool { return o.GetDeletionTimestamp() != nil })
 	}
@@ -89,70 +93,76 @@ func (f *Facts) CheckWait(w Wait) Shortfall {
 		return Shortfall{Reason: f.absence(key, w)}
 	}
 	for _, o := range objects {
-		if short := f.checkObject(w, o, written[o.GetName()]); short.Reason != "" {
+		subject := written[o.GetName()]
+		subject.Key = object.KeyOf(o)
+		if short := f.checkObject(w, o, subject); short.Reason != "" {
 			return short
+		}
+	}
+	return f.checkRollouts(w, key.GroupKind == object.Pod)
+}
+
+// checkRollouts keeps an entry from being met by pods that the deck's workloads are about to replace, or by the first
+// few of those that they are about to have.
+func (f *Facts) checkRollouts(w Wait, onPods bool) Shortfall {
+	for _, t := range w.Targets {
+		if !object.RollsOut(t.GroupKind) {
+			continue
+		}
+		seen := f.view.Get(kube.Siblings(t.Key), t.Name)
+		needsAllPods := onPods && w.Selector != "" && w.asksForHealth()
+		switch {
+		case seen.Denied:
+		case !seen.Reflects(t.ResourceVersion):
+			return Shortfall{Reason: notSeen}
+		case object.HasOldPods(seen.Object):
+			return Shortfall{Reason: fmt.Sprintf("waits for %s to replace its old pods", t.Key), About: t.Key}
+		case needsAllPods && !t.Ready:
+			return Shortfall{Reason: fmt.Sprintf("waits for %s, which %s", t.Key, t.Reason), About: t.Key}
 		}
 	}
 	return Shortfall{}
 }
 
+// isOfEarlierJob reports whether an object is a pod that is left from an earlier run of one of the entry's Jobs.
+func (f *Facts) isOfEarlierJob(w Wait, o *object.Object) bool {
+	owner := metav1.GetControllerOf(o)
+	if owner == nil || owner.Kind != object.Job.Kind {
+		return false
+	}
+	return slices.ContainsFunc(w.Targets, func(t Target) bool {
+		if t.GroupKind != object.Job || t.Name != owner.Name {
+			return false
+		}
+		job := f.view.Get(kube.Siblings(t.Key), t.Name)
+		return !job.Denied && (!job.Reflects(t.ResourceVersion) || job.Object.GetUID() != owner.UID)
+	})
+}
+
+// asksForReadiness reports whether the entry has no test of its own.
+func (w Wait) asksForReadiness() bool {
+	return w.Condition == "" && w.JSONPath == "" && w.Expression == ""
+}
+
+// asksFor reports whether the entry's only test is that a condition is true.
+func (w Wait) asksFor(condition string) bool {
+	return strings.EqualFold(w.Condition, condition) && strings.EqualFold(w.ConditionStatus, "True") && w.JSONPath == "" && w.Expression == ""
+}
+
+// asksForHealth reports whether the entry asks for its objects to be up, which they are then meant to stay.
+func (w Wait) asksForHealth() bool {
+	return w.asksForReadiness() || w.asksFor("Ready") || w.asksFor("Available")
+}
+
+// ShouldLast reports whether an entry of waitFor asks for workloads or their pods to be up.
+func ShouldLast(entry deckfile.WaitFor, targets []*object.Object) bool {
+	ends := func(o *object.Object) bool { return !object.KeepsRunning(o) }
+	return Wait{WaitFor: entry}.asksForHealth() && len(targets) > 0 && !slices.ContainsFunc(targets, ends)
+}
+
 // asksForCompletion reports whether the entry names one object, and asks no more of it than to be ready or complete.
 func (w Wait) asksForCompletion() bool {
-	complete := strings.EqualFold(w.Condition, "Complete") && strings.EqualFold(w.ConditionStatus, "True")
-	return w.Name != "" && w.JSONPath == "" && (w.Condition == "" || complete)
-}
-
-func (f *Facts) checkObject(w Wait, o *object.Object, resourceVersion string) Shortfall {
-	short := Shortfall{About: object.KeyOf(o), Reason: notSeen}
-	if (kube.Seen{Object: o}).Reflects(resourceVersion) {
-		status := f.statusOf(o)
-		short.Reason = cmp.Or(w.conditionShortfall(o), w.valueShortfall(o))
-		if w.Condition == "" && w.JSONPath == "" && !status.Ready {
-			short.Reason = status.Reason
-		}
-		if status.Failed && w.asksForCompletion() {
-			short.Hopeless = fmt.Sprintf("can't hold: %s %s", short.About, status.Reason)
-		}
-	}
-	if short.Reason != "" && w.Selector != "" {
-		short.Reason = fmt.Sprintf("has %s, which %s", short.About, short.Reason)
-	}
-	return short
-}
-
-func (w Wait) conditionShortfall(o *object.Object) string {
-	if w.Condition == "" {
-		return ""
-	}
-	switch c := object.FindCondition(o, w.Condition); {
-	case c.Status == "":
-		return fmt.Sprintf("has no %s condition yet", w.Condition)
-	case c.Stale:
-		return "has changed, and its controller hasn't caught up"
-	case !strings.EqualFold(c.Status, w.ConditionStatus):
-		return strings.TrimSuffix(fmt.Sprintf("was last seen as %s=%s: %s", w.Condition, c.Status, cmp.Or(c.Message, c.Reason)), ": ")
-	}
-	return ""
-}
-
-func (w Wait) valueShortfall(o *object.Object) string {
-	if w.JSONPath == "" {
-		return ""
-	}
-	var text strings.Builder
-	path := jsonpath.New("").AllowMissingKeys(true)
-	err := errors.Join(path.Parse(w.JSONPath), path.Execute(&text, o.Object))
-	got := text.String()
-	matches := w.Value == nil && got != "" || w.Value != nil && got == *w.Value
-	switch {
-	case err == nil && matches:
-		return ""
-	case got == "":
-		return "has no value there yet"
-	case object.KeyOf(o).GroupKind == object.Secret || w.Value == nil:
-		return "has another value there"
-	}
-	return fmt.Sprintf("was last seen as %.200q, not %q", got, *w.Value)
+	return w.Name != "" && (w.asksForReadiness() || w.asksFor("Complete"))
 }
 
 func (f *Facts) unservedType(name string) string {

@@ -8,7 +8,9 @@ import (
 func (s *State) keepTime() {
 	c := clocks{State: s, verdicts: map[*Source]bool{}}
 	for _, source := range s.Sources {
-		if !source.Started || source.Ready || c.clockPaused(source) {
+		// The clock of one that the run doesn't wait for still runs until it is ready, since it bounds those that do.
+		running := source.IsAwaited() || source.Started && !source.IsReadyNow()
+		if !running || c.clockPaused(source) {
 			continue
 		}
 		since := s.lastTick
@@ -16,7 +18,7 @@ func (s *State) keepTime() {
 			since = source.StartedAt
 		}
 		source.used += s.now.Sub(since)
-		if !source.Ended && source.used >= s.Timeout(source) {
+		if source.IsAwaited() && source.used >= s.Timeout(source) {
 			s.fail(Failure{Source: source})
 		}
 	}
@@ -45,7 +47,7 @@ func (c clocks) withinTime(source *Source) bool {
 	switch {
 	case !source.Started:
 		c.verdicts[source] = !source.StartAt.IsZero() || slices.ContainsFunc(c.Blockers(source), c.withinTime)
-	case !source.Ready && source.used < c.Timeout(source):
+	case !source.IsReadyNow() && source.used < c.Timeout(source):
 		awaited := c.awaitedSources(source)
 		c.verdicts[source] = len(awaited) == 0 || slices.ContainsFunc(awaited, c.withinTime)
 	}

@@ -22,7 +22,13 @@ type Decisions struct {
 	StartHelm []*Source
 	// ResumeHelm holds those whose latest step is through, so that Helm may go on to the next.
 	ResumeHelm []*Source
+	// StuckPods are to be deleted, so that their StatefulSets replace them. Each gives one PodDeleted.
+	StuckPods []StuckPod
+	// LookAgain says that something goes ahead after a wait, so what was read of the cluster before is out of date.
+	LookAgain bool
 
+	// Completed holds the Jobs that were seen to succeed.
+	Completed []object.Key
 	// Failed holds the objects that were seen to fail, and that the next run has to write again.
 	Failed []object.Key
 	// Moved holds the sources that have passed a milestone.
@@ -31,6 +37,12 @@ type Decisions struct {
 	WakeAt time.Time
 	// Done says that the run is over. It has succeeded unless the state has a Failure.
 	Done bool
+}
+
+// StuckPod is a pod of an old revision that holds up the rollout of its StatefulSet.
+type StuckPod struct {
+	Pod         *object.Object
+	StatefulSet object.Key
 }
 
 // Event is something that has happened. It is one of the types below.
@@ -59,7 +71,12 @@ type Written struct {
 	Changed bool
 	// Finished says that the object has nothing more to show, as a Job that has run and been cleaned up.
 	Finished bool
+	// RestartsReaders says that it is config which has changed, so that whatever reads it has to be written after it.
+	RestartsReaders bool
 }
+
+// PodDeleted says that the attempt to delete a stuck pod is over.
+type PodDeleted struct{}
 
 // Refused says that a write failed.
 type Refused struct {
@@ -89,6 +106,7 @@ func (Discovered) isEvent()   {}
 func (Observed) isEvent()     {}
 func (Answered) isEvent()     {}
 func (Written) isEvent()      {}
+func (PodDeleted) isEvent()   {}
 func (Refused) isEvent()      {}
 func (Replanned) isEvent()    {}
 func (HelmOffered) isEvent()  {}

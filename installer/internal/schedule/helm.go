@@ -43,6 +43,9 @@ func (s *State) advanceHelm(source *Source) {
 		s.out.StartHelm = append(s.out.StartHelm, source)
 	}
 	for len(helm.Step) > 0 && helm.Step[0].State == Applied && !helm.Step[0].IsRunningHook() {
+		if helm.Step[0].Phase.IsHook() {
+			s.lookAgain()
+		}
 		helm.Step = helm.Step[1:]
 	}
 	if helm.blocked && len(helm.Step) == 0 {

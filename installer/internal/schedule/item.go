@@ -1,6 +1,9 @@
 package schedule
 
 import (
+	"slices"
+	"time"
+
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
@@ -38,7 +41,10 @@ type Item struct {
 	waiters []*Item
 
 	resourceVersion string
-	changed         bool
+	// changedAt is when a write changed it, and readyAt when it was seen to become ready. Either may be zero.
+	changedAt, readyAt time.Time
+	// writeAgain says that config which it reads has changed during its write.
+	writeAgain bool
 	// refusedTimes counts its refusals since any write changed anything, and refusedAt is the count of changes then.
 	refusedTimes, refusedAt int
 }
@@ -54,14 +60,10 @@ func (it *Item) IsRunningHook() bool {
 // IsBeingWritten reports whether the item is busy, and not merely trying again after a refusal.
 func (it *Item) IsBeingWritten() bool { return it.State == Busy && it.Refusal == nil }
 
-func (it *Item) subject() readiness.Subject {
-	return readiness.Subject{Key: it.Key, ResourceVersion: it.resourceVersion, Hook: it.Phase.IsHook()}
-}
-
 // canBeUnready reports whether an item has more to show than that it is applied.
 func (it *Item) canBeUnready() bool {
 	hasStatus := object.HasStatus(it.GroupKind) || object.IsWebhookConfiguration(it.GroupKind)
-	return hasStatus && it.IsObject()
+	return it.IsObject() && (hasStatus || object.IsLoadBalancer(it.Object))
 }
 
 // tally counts a source's items, so that no step has to go through them all.
@@ -173,13 +175,42 @@ func (s *State) written(e Written) {
 	if it.Refusal != nil {
 		s.passRefusal(it)
 	}
+	if e.RestartsReaders {
+		s.restartReaders(it)
+	}
 	s.markApplied(it, e)
+	if it.writeAgain {
+		s.rewrite(it)
+	}
+}
+
+// restartReaders sees to those readers of changed config that didn't wait for it, since it is optional or comes later.
+func (s *State) restartReaders(config *Item) {
+	for _, n := range s.Plan.Nodes {
+		if !slices.Contains(n.Reads, config.Key) {
+			continue
+		}
+		if reader := s.Item(n); reader.State == Applied {
+			s.rewrite(reader)
+		} else if s.writing[n.ID] != nil {
+			reader.writeAgain = true
+		}
+	}
+}
+
+func (s *State) rewrite(it *Item) {
+	it.writeAgain = false
+	it.setVerdict(readiness.Verdict{})
+	s.out.LookAgain = true
+	s.enqueue(it)
 }
 
 // markApplied records that an item is applied, and advances what waited for that.
 func (s *State) markApplied(it *Item, outcome Written) {
 	it.resourceVersion = outcome.ResourceVersion
-	it.changed = outcome.Changed
+	if outcome.Changed {
+		it.changedAt = s.now
+	}
 	it.setState(Applied)
 	if it.canBeUnready() && !outcome.Finished {
 		s.follow(it)

@@ -79,6 +79,7 @@ func (s *State) checkConditions() (moved bool) {
 		}
 	}
 	for _, it := range freed {
+		s.lookAgain()
 		s.advance(it)
 	}
 	return len(freed) > 0

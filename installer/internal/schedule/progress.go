@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
@@ -18,9 +19,11 @@ type Options struct {
 	// Timeout bounds each source that has none of its own.
 	Timeout time.Duration
 	// These are the first of the Facts.
-	Kinds     *kube.Kinds
-	NoPods    bool
-	HostPorts readiness.HostPorts
+	Kinds      *kube.Kinds
+	NoPods     bool
+	HostPorts  readiness.HostPorts
+	Rules      *health.Rules
+	NodeStarts map[string]time.Time
 }
 
 // Progress is how far each source and each object of a plan is. Only this package changes it.
@@ -39,7 +42,8 @@ type Progress struct {
 }
 
 func newProgress(order *plan.Plan, options Options) Progress {
-	p := Progress{options: options, Facts: &readiness.Facts{Kinds: options.Kinds, NoPods: options.NoPods, HostPorts: options.HostPorts}}
+	facts := &readiness.Facts{Kinds: options.Kinds, NoPods: options.NoPods, HostPorts: options.HostPorts, Rules: options.Rules, NodeStarts: options.NodeStarts}
+	p := Progress{options: options, Facts: facts}
 	for range order.Stages {
 		p.Sources = append(p.Sources, &Source{})
 	}
@@ -100,7 +104,7 @@ func (p *Progress) Timeout(source *Source) time.Duration {
 // Blockers returns the sources that keep one from starting.
 func (p *Progress) Blockers(source *Source) (blockers []*Source) {
 	for _, dependency := range source.Dependencies {
-		if other := p.Sources[dependency.Index]; !other.Ready {
+		if other := p.Sources[dependency.Index]; !other.IsReadyNow() {
 			blockers = append(blockers, other)
 		}
 	}
@@ -113,12 +117,30 @@ func (p *Progress) Blockers(source *Source) (blockers []*Source) {
 	return blockers
 }
 
+// subject returns an item as it is to be judged.
+func (p *Progress) subject(it *Item) readiness.Subject {
+	s := readiness.Subject{Key: it.Key, ResourceVersion: it.resourceVersion, Hook: it.Phase.IsHook(), ChangedAt: it.changedAt, HasOperator: len(it.Operators) > 0}
+	if len(it.Sources) > 0 {
+		s.Timeout = p.Timeout(it.Sources[0])
+	}
+	for _, n := range it.Operators {
+		switch operator := p.Item(n); {
+		case operator == nil: // a plan before this one had it
+		case !operator.Verdict.Ready:
+			s.StartingOperator = operator.Key
+		case operator.readyAt.After(s.OperatorReadyAt):
+			s.OperatorReadyAt = operator.readyAt
+		}
+	}
+	return s
+}
+
 // WebhookProblem says why one webhook of an applied configuration, or any of them for "", doesn't answer.
 func (p *Progress) WebhookProblem(configuration *Item, name string) readiness.WebhookProblem {
 	if configuration.Skipped != "" {
 		return readiness.WebhookProblem{}
 	}
-	return p.Facts.WebhookProblem(configuration.subject(), name)
+	return p.Facts.WebhookProblem(p.subject(configuration), name)
 }
 
 // ConfigurationOf returns the deck's own configuration of the webhook that a refusal names, if there is one.

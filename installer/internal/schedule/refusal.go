@@ -52,7 +52,7 @@ func (p *Progress) reasonFor(it *Item, err error) Reason {
 
 func (p *Progress) schemaJustChanged(it *Item) bool {
 	return slices.ContainsFunc(it.Needs, func(need plan.Need) bool {
-		return need.Kind == plan.Served && need.On != nil && p.Item(need.On).changed
+		return need.Kind == plan.Served && need.On != nil && !p.Item(need.On).changedAt.IsZero()
 	})
 }
 

@@ -8,21 +8,21 @@
 //
 // It is dormant until its source starts, parked while a need is unmet or the server refuses it, and busy from when it
 // may be written until the server has answered. item.go moves items, source.go moves sources, refusal.go decides on
-// another try, judge.go follows readiness, and clock.go keeps the timeouts.
+// another try, judge.go follows readiness, clock.go keeps the timeouts, and finish.go decides when the run is over.
 package schedule
 
 import (
+	"cmp"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/readiness"
 )
-
-// settleTime bounds the last look at objects whose readiness the run doesn't require.
-const settleTime = time.Second
 
 // State is the scheduler's state for one install.
 type State struct {
@@ -43,13 +43,22 @@ type State struct {
 	followedByKey map[object.Key][]*Item
 	refusals      []*Refusal
 	probes        map[readiness.Probe]*probe
+	// stuckPods holds the pods whose deletion has been decided on, and deleting counts those that are under way.
+	stuckPods map[types.UID]bool
+	deleting  int
+
+	// ownedChanged says that this step has news of something that an item's verdict may rest on.
+	ownedChanged bool
+	// recheckAt is when the first verdict changes by itself.
+	recheckAt time.Time
 
 	// retrySooner says that something changed in this step which may let a refused write or a failed probe succeed.
 	retrySooner bool
 	// changes counts the writes that changed something.
 	changes int
-	// lastTick is when the clocks were last brought up to date, and doneAt when the last source was done.
-	lastTick, doneAt time.Time
+	// beganAt is the time of the first step, lastTick when the clocks were last brought up to date, and doneAt when
+	// the last source was done.
+	beganAt, lastTick, doneAt time.Time
 }
 
 // Failure is what ended a run. At most one of Item, Wait and Err is set. With none, the source ran out of time.
@@ -68,6 +77,7 @@ func New(order *plan.Plan, options Options) *State {
 	return &State{
 		Progress: newProgress(order, options),
 		writing:  map[plan.ID]*Item{}, followedByKey: map[object.Key][]*Item{}, probes: map[readiness.Probe]*probe{},
+		stuckPods: map[types.UID]bool{},
 	}
 }
 
@@ -75,19 +85,23 @@ func New(order *plan.Plan, options Options) *State {
 // It must be called again when there is another event, and at Decisions.WakeAt.
 func (s *State) Step(now time.Time, events ...Event) Decisions {
 	s.now = now
+	s.Facts.Now = now
+	s.beganAt = cmp.Or(s.beganAt, now)
 	s.out = Decisions{}
 	s.retrySooner = false
 	for _, event := range events {
 		s.take(event)
 	}
-	s.judgeWebhooks()
+	s.judgeAgain()
 	s.advanceAll()
+	s.reviewSources()
 	if slices.Contains(events, Event(Tick{})) {
 		s.keepTime()
 	}
 	s.retryRefused()
 	s.dispatch()
 	s.ask()
+	s.wakeAt(s.recheckAt)
 	s.out.Done = s.Failure != nil || s.finished()
 	return s.out
 }
@@ -104,6 +118,8 @@ func (s *State) take(event Event) {
 		s.answered(e)
 	case Written:
 		s.written(e)
+	case PodDeleted:
+		s.deleting--
 	case Refused:
 		s.refused(e)
 	case Replanned:
@@ -152,27 +168,8 @@ func (s *State) replan(order *plan.Plan) {
 	}
 }
 
-// finished reports whether every source is done, and the run has had its look at what is still starting.
-func (s *State) finished() bool {
-	if slices.ContainsFunc(s.Sources, func(source *Source) bool { return source.Skipped == "" && !source.SleepOver }) {
-		return false
-	}
-	if s.doneAt.IsZero() {
-		s.doneAt = s.now
-	}
-	giveUp := s.doneAt.Add(settleTime)
-	s.wakeAt(giveUp)
-	return s.settled() || s.reached(giveUp)
-}
-
-func (s *State) settled() bool {
-	for question := range s.probes {
-		if !s.Facts.Answered(question) {
-			return false
-		}
-	}
-	return s.hasSeenAll()
-}
+// lookAgain is for when something goes ahead that had to wait. Until then, the look from before the run holds.
+func (s *State) lookAgain() { s.out.LookAgain = s.out.LookAgain || s.now.After(s.beganAt) }
 
 func (s *State) reached(moment time.Time) bool { return !s.now.Before(moment) }
 

@@ -51,6 +51,36 @@ var scripts = []struct{ name, deck, script string }{
 		accept job =>
 		fail job => run job again
 		accept a => done`},
+	{"a source that stops being ready holds up what hasn't started", "app account a | job | b <s0 <s1", `
+		start => write account, write a
+		accept account =>
+		accept a => write app
+		accept app => write job
+		ready app =>
+		fail app =>
+		accept job =>
+		ready job =>
+		ready app => write b`},
+	{"a new container has to stay up, but only the run's end waits for that", "app account a | b <s0", `
+		start => write account, write a
+		accept account =>
+		accept a => write app
+		accept app =>
+		run app => write b
+		accept b =>
+		wait 1.45s =>
+		wait 50ms => done`},
+	{"one that dies runs the clock again", "app account a @3s | b <s0", `
+		start => write account, write a
+		accept account =>
+		accept a => write app
+		accept app =>
+		run app => write b
+		accept b =>
+		wait 1s =>
+		fail app =>
+		wait 2.9s =>
+		wait 0.1s => s0 is out of time`},
 	{"a parked object blocks nothing", "app | account a", `
 		start => write account, write a
 		accept account =>
@@ -209,6 +239,11 @@ func (p *play) do(words []string) {
 		events = append(events, Refused{n.ID, refusals[words[2]]})
 	case "ready":
 		p.makeReady(n.Key)
+	case "run":
+		status := conditions("Ready")
+		running := map[string]any{"running": map[string]any{"startedAt": p.now.Format(time.RFC3339)}}
+		status["containerStatuses"] = []any{map[string]any{"name": "c", "ready": true, "state": running}}
+		p.store(n.Object, status)
 	case "fail":
 		p.store(n.Object, conditions("Failed"))
 	case "delete":
@@ -304,7 +339,7 @@ func TestASurveyJudgesWhatIsThereAndWritesNothing(t *testing.T) {
 		p.store(n.Object, nil)
 		presence[n.ID] = Present
 	}
-	survey := NewSurvey(order, Options{Kinds: p.kinds}, presence)
+	survey := NewSurvey(order, Options{Kinds: p.kinds}, presence, p.now)
 	for decisions := survey.Step(); !decisions.Done; decisions = survey.Step(p.respond(decisions)...) {
 		if len(decisions.Writes) > 0 {
 			t.Fatalf("got %v", decisions.Writes)

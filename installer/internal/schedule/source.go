@@ -16,6 +16,9 @@ type Source struct {
 	// StartAt is when it starts, once all that it waits for is there but their sleeps.
 	StartAt            time.Time
 	StartedAt, EndedAt time.Time
+	// Relapsed says that something which the run requires of it has held, and doesn't now. Steadying says that the
+	// run's end waits for its new containers to stay up.
+	Relapsed, Steadying bool
 	// Unmet is the first entry of its waitFor that doesn't hold, if they have been looked at and there is one.
 	Unmet *UnmetWait
 	// SkippedWaits holds the entries that need a pod, where none runs.
@@ -45,6 +48,16 @@ type Milestones struct {
 
 // AllApplied reports whether each of the source's items is applied.
 func (source *Source) AllApplied() bool { return source.in[Applied] == len(source.Items) }
+
+// IsReadyNow reports whether the source has become ready, and nothing in it has stopped being so since.
+func (source *Source) IsReadyNow() bool {
+	return source.Ready && source.unready == 0 && source.AllApplied()
+}
+
+// IsAwaited reports whether the source has started, and the run waits for more from it than its sleep.
+func (source *Source) IsAwaited() bool {
+	return source.Started && (!source.Ended || source.Relapsed || !source.AllApplied())
+}
 
 // Delay returns the longest sleep of the sources that one waits on, and whose that is.
 func (source *Source) Delay() (delay time.Duration, of string) {
@@ -117,6 +130,7 @@ func (s *State) startIfDue(source *Source) {
 	}
 	source.Started = true
 	source.StartedAt = s.now
+	s.lookAgain()
 	for _, it := range source.Items {
 		// Helm offers the objects of a chart's templates, each in its turn.
 		if !source.IsChart || !it.IsObject() {

@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
@@ -31,10 +32,12 @@ type Survey struct {
 	asked map[readiness.Probe]bool
 }
 
-// NewSurvey returns a survey of what a lookup of the plan's nodes has found.
-func NewSurvey(order *plan.Plan, options Options, presence map[plan.ID]Presence) *Survey {
+// NewSurvey returns a survey of what a lookup of the plan's nodes has found by now.
+func NewSurvey(order *plan.Plan, options Options, presence map[plan.ID]Presence, now time.Time) *Survey {
 	options.Wait = true
-	return &Survey{Progress: newProgress(order, options), presence: presence, asked: map[readiness.Probe]bool{}}
+	survey := &Survey{Progress: newProgress(order, options), presence: presence, asked: map[readiness.Probe]bool{}}
+	survey.Facts.Now = now
+	return survey
 }
 
 // Step takes in what watches and probes have found, and judges the deck anew. It decides only on more watches and
@@ -71,8 +74,13 @@ func (s *Survey) judgeAll() {
 	s.items = nil
 	s.webhooks = nil
 	s.setPlan(s.Plan)
-	for _, n := range s.Plan.Nodes {
-		s.judgeIfPresent(s.Item(n))
+	// The verdict on a custom object may rest on that on its operator.
+	for _, builtIn := range []bool{true, false} {
+		for _, n := range s.Plan.Nodes {
+			if object.BuiltIn(n.Group) == builtIn {
+				s.judgeIfPresent(s.Item(n))
+			}
+		}
 	}
 	for _, n := range s.Plan.Nodes {
 		if it := s.Item(n); it.State != Applied {
@@ -95,7 +103,7 @@ func (s *Survey) judgeIfPresent(it *Item) {
 	presence := s.presence[it.ID]
 	switch {
 	case presence == Present && it.canBeUnready() && it.Skipped == "":
-		it.setVerdict(s.Facts.Judge(it.subject()))
+		it.setVerdict(s.Facts.Judge(s.subject(it)))
 		if object.IsWebhookConfiguration(it.GroupKind) {
 			s.webhooks = append(s.webhooks, it)
 		}

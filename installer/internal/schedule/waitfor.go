@@ -24,6 +24,7 @@ func (s *State) awaitWaitFor(source *Source) {
 	unmet := s.checkWaitFor(source, isDue)
 	source.WaitForMet = len(unmet) == 0
 	for _, wait := range unmet {
+		s.wakeAt(wait.RecheckAt)
 		if wait.Hopeless != "" {
 			s.fail(Failure{Source: source, Wait: wait})
 		}
@@ -36,27 +37,34 @@ func (p *Progress) checkWaitFor(source *Source, isDue func(*Item) bool) (unmet [
 	source.SkippedWaits = nil
 	// Every entry is looked at, so that all watches and probes run side by side.
 	for i, entry := range source.WaitFor {
-		wait := readiness.Wait{WaitFor: entry, Source: source.Name}
-		var firstDue *Item
-		for _, n := range source.Targets[i] {
-			it := p.Item(n)
-			target := readiness.Target{Subject: it.subject(), Verdict: it.Verdict, Due: isDue(it), Skipped: it.Skipped != ""}
-			wait.Targets = append(wait.Targets, target)
-			if target.Due && firstDue == nil {
-				firstDue = it
-			}
-		}
-		switch short := p.Facts.CheckWait(wait); {
-		case short.Skipped:
+		if wait := p.checkEntry(source, i, isDue); wait.Skipped {
 			source.SkippedWaits = append(source.SkippedWaits, "waitFor "+entry.String())
-		case short.Due:
-			unmet = append(unmet, &UnmetWait{Entry: entry, Shortfall: short, Behind: firstDue, index: i})
-		case short.Reason != "":
-			unmet = append(unmet, &UnmetWait{Entry: entry, Shortfall: short, index: i})
+		} else if wait.Reason != "" {
+			unmet = append(unmet, wait)
 		}
 	}
 	if len(unmet) > 0 {
 		source.Unmet = unmet[0]
 	}
 	return unmet
+}
+
+// checkEntry returns how one entry of a source's waitFor falls short. Its Reason is empty if it doesn't.
+func (p *Progress) checkEntry(source *Source, index int, isDue func(*Item) bool) *UnmetWait {
+	result := &UnmetWait{Entry: source.WaitFor[index], index: index}
+	wait := readiness.Wait{WaitFor: result.Entry, Source: source.Name}
+	var firstDue *Item
+	for _, n := range source.Targets[index] {
+		it := p.Item(n)
+		target := readiness.Target{Subject: p.subject(it), Verdict: it.Verdict, Due: isDue(it), Skipped: it.Skipped != ""}
+		wait.Targets = append(wait.Targets, target)
+		if target.Due && firstDue == nil {
+			firstDue = it
+		}
+	}
+	result.Shortfall = p.Facts.CheckWait(wait)
+	if result.Due {
+		result.Behind = firstDue
+	}
+	return result
 }

@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// HasSucceeded reports whether a Job that its TTL has taken is known to have succeeded: because a run saw that, or
+// because the cluster still has the event. The TTL takes a failed one just the same.
+func (w *Writer) HasSucceeded(ctx context.Context, key object.Key) bool {
+	entry := w.Ledger.Get(key)
+	if entry.ResourceVersion == "" || !entry.Unfinished {
+		return entry.ResourceVersion != ""
+	}
+	query := kube.Query{Kind: object.Event, Namespace: key.Namespace, Fields: "involvedObject.kind=Job,reason=Completed,involvedObject.name=" + key.Name}
+	events, _ := w.Client.List(ctx, query) // without them, it isn't known
+	return slices.ContainsFunc(events, func(event *object.Object) bool {
+		return strings.HasPrefix(object.Text(event.Object, "involvedObject", "uid"), entry.UID)
+	})
+}
+
+// deleteIfStale deletes a Job or Pod that has to run again: a hook's, one that failed, or a Pod with an older image or config.
+func (w *Writer) deleteIfStale(ctx context.Context, key object.Key, wanted *object.Object, hook bool) error {
+	live, err := w.Client.Get(ctx, key)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil || w.Ledger.Get(key).Found {
+		return err
+	}
+	differs := func(annotation string) bool {
+		return live.GetAnnotations()[annotation] != wanted.GetAnnotations()[annotation]
+	}
+	if hook || differs(imagesAnnotation) || differs(configAnnotation) || object.StatusOf(live, false).Failed {
+		return w.Client.DeleteAndWait(ctx, key)
+	}
+	return nil
+}
+
+// ReplacePod deletes a pod that holds up the rollout of one of the deck's StatefulSets. Its claims stay.
+func (w *Writer) ReplacePod(ctx context.Context, pod *object.Object, set object.Key) error {
+	if w.Ledger.Get(set).Found {
+		return errors.New("deck didn't make that. Delete the pod yourself")
+	}
+	if err := w.Client.Delete(ctx, object.KeyOf(pod), pod.GetUID()); err != nil {
+		return err
+	}
+	w.Info(fmt.Sprintf("%s isn't ready and is of an earlier revision of %s, so it is replaced", object.KeyOf(pod), set))
+	return nil
+}

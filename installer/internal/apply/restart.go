@@ -1,0 +1,170 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// A write that changes the data of a ConfigMap or Secret also stamps it with the time, and each workload carries the
+// stamps of what it reads. Both are in the cluster, so a run that is killed between the two, or that leaves the workload
+// out, is made up for by the next. Config that has never changed has no stamp, and its readers no annotation.
+const (
+	stampAnnotation  = "deck.getdeck.dev/changed"
+	configAnnotation = "deck.getdeck.dev/config"
+	stampLayout      = "2006-01-02T15:04:05.000000Z"
+)
+
+// stampOf returns the stamp that some config has now, or "".
+func (w *Writer) stampOf(ctx context.Context, key object.Key) (string, error) {
+	if stamp, written := w.stamps.Load(key); written {
+		return stamp.(string), nil
+	}
+	live, err := w.Existing.Lookup(ctx, key)
+	if live == nil && errors.Is(err, kube.ErrUnknown) {
+		return "", nil
+	} else if live == nil {
+		return "", err
+	}
+	return live.Annotations[stampAnnotation], nil
+}
+
+// withStamps returns an object with the stamps that are in the cluster now: its own, or those of the config that it reads.
+func (w *Writer) withStamps(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (*object.Object, error) {
+	switch kind := t.Node.GroupKind; {
+	case kind == object.ConfigMap || kind == object.Secret:
+		stamp, err := w.stampOf(ctx, t.Node.Key)
+		return annotated(o, stampAnnotation, stamp), err
+	case object.TemplateFields(o) == nil:
+		return o, nil
+	}
+	var carried string
+	if live != nil {
+		carried = live.Annotations[configAnnotation]
+	}
+	// Restarting a Job or a Pod means deleting it.
+	mayRestart := !object.RunsToCompletion(t.Node.GroupKind) || !w.Ledger.Get(t.Node.Key).Found
+	if mayRestart {
+		var err error
+		carried, err = w.updateStamps(ctx, carried, t.Node.Reads)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if carried == "" {
+		return o, nil
+	}
+	// The copy on the workload itself is what a list of metadata shows.
+	o = annotated(o.DeepCopy(), configAnnotation, carried)
+	annotateTemplate(o, configAnnotation, carried)
+	return o, nil
+}
+
+// updateStamps returns a workload's list of stamps, such as "ConfigMap/a=STAMP,Secret/b=STAMP", with the present ones.
+// None is ever dropped, since that would restart the workload too.
+func (w *Writer) updateStamps(ctx context.Context, carried string, reads []object.Key) (string, error) {
+	pairs := strings.FieldsFunc(carried, func(r rune) bool { return r == ',' })
+	for _, key := range reads {
+		stamp, err := w.stampOf(ctx, key)
+		if err != nil {
+			return "", err
+		}
+		if prefix := key.Kind + "/" + key.Name + "="; stamp != "" {
+			pairs = slices.DeleteFunc(pairs, func(pair string) bool { return strings.HasPrefix(pair, prefix) })
+			pairs = append(pairs, prefix+stamp)
+		}
+	}
+	slices.Sort(pairs)
+	return strings.Join(pairs, ","), nil
+}
+
+// restamp gives config a new stamp if its write is going to change what a workload has already read.
+func (w *Writer) restamp(ctx context.Context, t Task, o *object.Object) (_ *object.Object, restamped bool, err error) {
+	live, err := w.Client.Get(ctx, t.Node.Key)
+	switch {
+	case apierrors.IsNotFound(err):
+		restamped = slices.ContainsFunc(t.Node.ReadBy, func(reader object.Key) bool {
+			meta, _ := w.Existing.Lookup(ctx, reader)
+			return meta != nil
+		})
+	case apierrors.IsForbidden(err):
+	case err != nil:
+		return nil, false, err
+	case changesData(live, o, t.Previous):
+		restamped = true
+	default:
+		// An earlier try may have got through, and only its answer been lost.
+		return annotated(o, stampAnnotation, live.GetAnnotations()[stampAnnotation]), false, nil
+	}
+	if restamped {
+		o = annotated(o, stampAnnotation, time.Now().UTC().Format(stampLayout))
+	}
+	return o, restamped, nil
+}
+
+// changesData reports whether writing wanted sets or removes a value of live. Keys that others have added stay.
+func changesData(live, wanted, previous *object.Object) bool {
+	have, want := dataOf(live), dataOf(wanted)
+	for key, value := range want {
+		if old, present := have[key]; !present || !bytes.Equal(old, value) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(keysWrittenBefore(live, previous), func(key string) bool {
+		_, present := have[key]
+		_, stays := want[key]
+		return present && !stays
+	})
+}
+
+func dataOf(o *object.Object) map[string][]byte {
+	var text map[string]string
+	data := map[string][]byte{}
+	if object.KeyOf(o).GroupKind == object.Secret {
+		secret := object.As[corev1.Secret](o.Object)
+		maps.Copy(data, secret.Data)
+		text = secret.StringData
+	} else {
+		configMap := object.As[corev1.ConfigMap](o.Object)
+		maps.Copy(data, configMap.BinaryData)
+		text = configMap.Data
+	}
+	for key, value := range text {
+		data[key] = []byte(value)
+	}
+	return data
+}
+
+// keysWrittenBefore returns the keys that a write removes unless it has them: those of the release's last revision,
+// or those that server-side apply holds for deck's.
+func keysWrittenBefore(live, previous *object.Object) (keys []string) {
+	if previous != nil {
+		keys = slices.AppendSeq(keys, maps.Keys(object.Map(previous.Object, "data")))
+		return slices.AppendSeq(keys, maps.Keys(object.Map(previous.Object, "binaryData")))
+	}
+	for _, entry := range live.GetManagedFields() {
+		var owned struct {
+			Data       map[string]struct{} `json:"f:data"`
+			BinaryData map[string]struct{} `json:"f:binaryData"`
+		}
+		if entry.Manager != kube.DeckManager || entry.FieldsV1 == nil {
+			continue
+		}
+		_ = json.Unmarshal(entry.FieldsV1.Raw, &owned) // the server wrote it
+		for _, field := range slices.AppendSeq(slices.Collect(maps.Keys(owned.Data)), maps.Keys(owned.BinaryData)) {
+			keys = append(keys, strings.TrimPrefix(field, "f:"))
+		}
+	}
+	return keys
+}

@@ -1,0 +1,114 @@
+package readiness
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/getdeck/deck/installer/internal/health"
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/words"
+)
+
+// An operator that has yet to act looks the same as one that never will, so it gets some time, but not for ever.
+const (
+	// reactionTime is enough for an operator that is at work to take an object up.
+	reactionTime = 2 * time.Second
+	// takeoverTime also covers one that first has to win a leader election, which takes 15 s after a restart.
+	takeoverTime = 20 * time.Second
+)
+
+// customStatus judges a custom object by the rule for its kind, and by the workloads that it owns.
+func (f *Facts) customStatus(o *object.Object, s Subject) Verdict {
+	judgement := f.byRule(o)
+	owned := f.ownedStatus(o, judgement.Silent, !s.ChangedAt.IsZero())
+	if !f.view.Listed(allCRDs) || owned == unseen {
+		return unseen
+	}
+	verdict := f.afterGrace(o, s, judgement)
+	// If the deck has workloads, the operator is most likely among them.
+	if f.NoPods && f.HasWorkloads && !verdict.Ready && health.IsSilent(o) {
+		return unchecked
+	}
+	switch {
+	case f.NoPods, judgement.ByDeckfile && verdict.Ready:
+	case owned.Ready:
+		verdict.SteadyAt = owned.SteadyAt
+	case verdict.Ready || !verdict.RecheckAt.IsZero():
+		return owned
+	default:
+		verdict.Culprit = owned.Culprit
+		verdict.Hint = ""
+	}
+	return verdict
+}
+
+// judged is what a rule has said of one version of an object.
+type judged struct {
+	version *object.Object
+	health.Judgement
+}
+
+// byRule evaluates a rule once for each version, since a change of any pod has every custom object judged again.
+func (f *Facts) byRule(o *object.Object) health.Judgement {
+	key := object.KeyOf(o)
+	if f.judgements == nil {
+		f.judgements = map[object.Key]judged{}
+	}
+	if f.judgements[key].version != o {
+		f.judgements[key] = judged{o, f.Rules.Judge(o)}
+	}
+	return f.judgements[key].Judgement
+}
+
+// afterGrace returns the judgement of a rule, once the object's operator has had its time to say otherwise.
+func (f *Facts) afterGrace(o *object.Object, s Subject, judgement health.Judgement) Verdict {
+	definition := f.definitions[s.GroupKind]
+	version := o.GroupVersionKind().Version
+	awaitsReady := judgement.Ready && judgement.LacksReady && slices.Contains(definition.PrintsReady, version)
+	awaitsStatus := judgement.Ready && judgement.Silent && (s.HasOperator || slices.Contains(definition.HasStatus, version))
+	verdict := Verdict{Status: judgement.Status, Hint: judgement.Hint}
+
+	var reason string
+	grace, since := reactionTime, s.createdAt(o)
+	switch {
+	case awaitsReady:
+		reason = "has no Ready condition yet"
+		grace = takeoverTime
+		verdict.Doubt = fmt.Sprintf("got no Ready condition in %s, although its CRD prints one, and counts as ready. A readiness rule for %s would say when it is",
+			words.Duration(grace), s.GroupKind)
+	case awaitsStatus:
+		reason = "has no status yet"
+	case s.hasStatusFromBefore(o) && !judgement.Silent && (judgement.Ready || judgement.Failed):
+		reason = "has changed, and its controller hasn't caught up"
+		since = s.ChangedAt
+		if judgement.Failed {
+			grace = takeoverTime // the change may well be the fix
+		}
+	default:
+		return verdict
+	}
+	if s.StartingOperator.Name != "" && !f.NoPods {
+		reason = fmt.Sprintf("%s, and may need %s, which isn't ready", reason, s.StartingOperator)
+		return Verdict{Status: object.Status{Reason: reason}, Culprit: s.StartingOperator}
+	}
+	if over := later(since, s.OperatorReadyAt).Add(grace); f.Now.Before(over) {
+		return Verdict{Status: object.Status{Reason: reason}, RecheckAt: over}
+	}
+	return verdict
+}
+
+// createdAt returns when an object was made, by this machine's clock if this run made it.
+func (s Subject) createdAt(o *object.Object) time.Time {
+	if o.GetGeneration() > 1 {
+		return o.GetCreationTimestamp().Time
+	}
+	return cmp.Or(s.ChangedAt, o.GetCreationTimestamp().Time)
+}
+
+// hasStatusFromBefore reports whether this run has edited an object, and nothing has written to it since.
+func (s Subject) hasStatusFromBefore(o *object.Object) bool {
+	edited := !s.ChangedAt.IsZero() && o.GetGeneration() > 1
+	return edited && o.GetResourceVersion() == s.ResourceVersion && !object.Observed(o)
+}
