@@ -74,7 +74,7 @@ func TestOperatorStacksComeUpWithNoHints(t *testing.T) {
 	}
 }
 
-// Without a probe, a container is ready for the moment between its start and its crash.
+// Without a probe, a container is ready for the moment between its start and its crash, and deck status may see that.
 const neverReady = "readinessProbe: {tcpSocket: {port: 1}}, "
 
 func TestStallsExplainThemselves(t *testing.T) {

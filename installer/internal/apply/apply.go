@@ -115,8 +115,10 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 		return Outcome{}, kube.BeingDeleted(key)
 	}
 
+	outcome.ResourceVersion = meta.ResourceVersion
+	outcome.Changed = live == nil || live.ResourceVersion != meta.ResourceVersion
 	w.Ledger.Wrote(n.Key, object.Hash(o), meta)
-	if key.GroupKind == object.Job && (live == nil || live.UID != meta.UID) {
+	if key.GroupKind == object.Job && outcome.Changed {
 		w.Ledger.SetUnfinished(n.Key, true)
 	}
 	if len(n.ReadBy) > 0 {
@@ -125,8 +127,6 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 	if live != nil && live.Annotations[configAnnotation] != meta.Annotations[configAnnotation] {
 		w.Info(fmt.Sprintf("config that %s reads has changed, so it starts again", key))
 	}
-	outcome.ResourceVersion = meta.ResourceVersion
-	outcome.Changed = live == nil || live.ResourceVersion != meta.ResourceVersion
 	return outcome, nil
 }
 

@@ -178,12 +178,14 @@ func (p tracer) wait(w *schedule.UnmetWait) Trail {
 
 // about returns the trail from a line on an entry of waitFor to the object that falls short, if there is one.
 func about(w *schedule.UnmetWait, line string) Trail {
+	t := Trail{root: line}
 	if w.OnBehalf {
-		return lookAtOthers(w.About).after(line)
+		t = lookAtOthers(w.About)
 	} else if w.About.Name != "" {
-		return lookAt(w.About).after(line)
+		t = lookAt(w.About)
 	}
-	return Trail{root: line}.after(line)
+	t.hint = w.Hint
+	return t.after(line)
 }
 
 var echoedValue = regexp.MustCompile(`(?s)(Invalid value: |got &?value\.).*`)

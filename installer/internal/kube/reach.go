@@ -16,7 +16,7 @@ import (
 const reachTimeout = 3 * time.Second
 
 // unreachable matches how the API server, or k3s's tunnel behind it, says that it made no connection.
-var unreachable = regexp.MustCompile(`dial tcp|connection refused|no endpoints available|no route to host|502 Bad Gateway|i/o timeout|handshake timeout`)
+var unreachable = regexp.MustCompile(`dial tcp|connection refused|no endpoints available|no route to host|502 Bad Gateway|i/o timeout|handshake timeout|deadline exceeded`)
 
 // Reach reports whether the API server can connect to a webhook's Service. A pod without a readiness probe is
 // ready before it listens. Any answer will do, and so will not being allowed to ask, but silence won't.

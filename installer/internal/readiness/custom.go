@@ -28,16 +28,17 @@ func (f *Facts) customStatus(o *object.Object, s Subject) Verdict {
 	}
 	verdict := f.afterGrace(o, s, judgement)
 	// If the deck has workloads, the operator is most likely among them.
-	if f.NoPods && f.HasWorkloads && !verdict.Ready && health.IsSilent(o) {
-		return unchecked
-	}
+	lacksOperator := f.NoPods && f.HasWorkloads && health.IsSilent(o)
 	switch {
-	case f.NoPods, judgement.ByDeckfile && verdict.Ready:
-	case owned.Ready:
+	case verdict.Ready && judgement.ByDeckfile:
+	case verdict.Ready && owned.Ready:
 		verdict.SteadyAt = owned.SteadyAt
-	case verdict.Ready || !verdict.RecheckAt.IsZero():
+	case verdict.Ready && f.NoPods, lacksOperator:
+		return unchecked
+	case verdict.Ready:
 		return owned
-	default:
+	case !owned.Ready && !f.NoPods:
+		// Whatever the status says, this is the likelier cause, and no rule would mend it.
 		verdict.Culprit = owned.Culprit
 		verdict.Hint = ""
 	}

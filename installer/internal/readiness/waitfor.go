@@ -42,6 +42,8 @@ type Shortfall struct {
 	About object.Key
 	// OnBehalf says that About is a workload which an operator runs for the entry's object.
 	OnBehalf bool
+	// Hint says how to have the object judged otherwise, if it is held back on a guess.
+	Hint string
 	// Due says that a target has to be written first.
 	Due bool
 	// Skipped says that the entry counts as holding only because no pod runs.

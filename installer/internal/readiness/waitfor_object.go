@@ -23,6 +23,7 @@ func (f *Facts) checkObject(w Wait, o *object.Object, s Subject) Shortfall {
 		switch {
 		case w.asksForReadiness() && !verdict.Ready:
 			short.Reason = verdict.Reason
+			short.Hint = verdict.Hint
 		case verdict.Outdated, verdict == unseen && object.IsWorkload(s.GroupKind):
 			short.Reason = verdict.Reason
 		}
