@@ -4,6 +4,7 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,7 +26,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		ext.Strings(),
 	}
-	return cel.NewEnv(append(options, conditionFunctions()...)...)
+	return cel.NewEnv(slices.Concat(options, functions(), boundedFunctions())...)
 })
 
 // Expression is compiled CEL. It is safe for concurrent use.
@@ -44,7 +45,7 @@ func Compile(text string) (*Expression, error) {
 	if issues.Err() != nil {
 		return nil, firstMistake(text, issues)
 	}
-	program, err := env.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}))
+	program, err := env.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}), cel.CustomDecoratorV2(boundLiteral))
 	if err != nil {
 		return nil, &Mistake{Message: err.Error()}
 	}
@@ -64,14 +65,16 @@ const (
 // Gives returns a *Mistake if the expression can't give that result, whatever the object.
 func (e *Expression) Gives(want Result) error {
 	got := e.checked.GetType(e.checked.Expr().ID())
-	fits := got.IsAssignableType(cel.StringType)
-	switch want {
-	case Bool:
-		fits = got.IsAssignableType(cel.BoolType)
-	case Texts:
-		fits = fits || got.IsAssignableType(cel.ListType(cel.StringType))
+	inner := got
+	for want == Texts && inner.Kind() == types.ListKind {
+		inner = inner.Parameters()[0]
 	}
-	if !fits {
+	fitting := map[Result][]types.Kind{
+		Bool:  {types.BoolKind},
+		Text:  {types.StringKind, types.IntKind, types.DoubleKind},
+		Texts: {types.StringKind},
+	}
+	if inner.Kind() != types.DynKind && !slices.Contains(fitting[want], inner.Kind()) {
 		return &Mistake{Message: wrongResult(got.String(), want).Error()}
 	}
 	return nil
@@ -94,7 +97,7 @@ func (e *Expression) Bool(object map[string]any) (bool, error) {
 	return bool(holds), nil
 }
 
-// Text evaluates an expression that gives text. A number or a boolean is written out.
+// Text evaluates an expression that gives text. A number is written out.
 func (e *Expression) Text(object map[string]any) (string, error) {
 	value, err := e.evaluate(object)
 	if err != nil {
@@ -107,26 +110,31 @@ func (e *Expression) Text(object map[string]any) (string, error) {
 	return string(text), nil
 }
 
-// Texts evaluates an expression that gives text or a list of it.
+// Texts evaluates an expression that gives text or a list of it. Lists within the list are flattened.
 func (e *Expression) Texts(object map[string]any) ([]string, error) {
 	value, err := e.evaluate(object)
 	if err != nil {
 		return nil, err
 	}
-	list, ok := value.(traits.Lister)
-	if !ok {
-		list = types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{value})
-	}
-	var texts []string
-	for items := list.Iterator(); items.HasNext() == types.True; {
-		item := items.Next()
-		text, ok := item.(types.String)
-		if !ok {
-			return nil, wrongResult(item.Type().TypeName(), Texts)
+	return flatten(value)
+}
+
+func flatten(value ref.Val) ([]string, error) {
+	switch value := value.(type) {
+	case types.String:
+		return []string{string(value)}, nil
+	case traits.Lister:
+		var all []string
+		for items := value.Iterator(); items.HasNext() == types.True; {
+			texts, err := flatten(items.Next())
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, texts...)
 		}
-		texts = append(texts, string(text))
+		return all, nil
 	}
-	return texts, nil
+	return nil, wrongResult(value.Type().TypeName(), Texts)
 }
 
 func (e *Expression) evaluate(object map[string]any) (ref.Val, error) {

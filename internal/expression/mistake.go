@@ -2,6 +2,7 @@ package expression
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -38,6 +39,11 @@ func firstMistake(text string, issues *cel.Issues) *Mistake {
 		if i+1 < first.Location.Line() {
 			mistake.Offset += utf8.RuneCountInString(line) + 1
 		}
+	}
+	characters := []rune(text)
+	if name, ok := strings.CutPrefix(mistake.Message, "undeclared reference to '"); ok && mistake.Offset < len(characters) && characters[mistake.Offset] == '(' {
+		name, _, _ = strings.Cut(name, "'")
+		mistake.Message = "there is no function " + strconv.Quote(name)
 	}
 	for _, rewrite := range plainer {
 		if pattern := regexp.MustCompile(rewrite.pattern); pattern.MatchString(mistake.Message) {
