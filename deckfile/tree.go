@@ -57,6 +57,9 @@ func (p *parser) onlyDocument(text []byte) *yaml.Node {
 		if err != nil {
 			fault := textfile.Syntax(text, err)
 			p.errorAt(fault.Line, fault.Column, "%s", fault.Message)
+			if at := p.unquotedExpression(fault.Line); at != nil {
+				p.errorf(at, "YAML can't read this expression as it is. Put the whole of it in single quotes.")
+			}
 			return nil
 		}
 		if len(document.Content) == 0 || isNull(document.Content[0]) {
