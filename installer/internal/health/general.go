@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,27 +29,29 @@ func readStatus(o *object.Object) status {
 
 // objection completes a sentence that begins with the object, or is empty if nothing speaks against it.
 func (s status) objection() string {
-	if s.isSilent() && s.finding() == "" {
-		return ""
-	}
-	if s.isStale() {
+	if s.isStale() && !s.isSilent() {
 		return s.staleReason()
 	}
-	if finding := s.finding(); finding != "" {
-		return "isn't ready: " + oneLine(finding)
-	}
-	return ""
+	return prefixed("isn't ready: ", oneLine(s.finding()))
 }
 
 // finding returns the most telling sign that the object isn't ready, or "".
 func (s status) finding() string {
-	return cmp.Or(s.conditions.finding(), s.parentFinding(), s.phaseFinding(), s.errorFinding(), s.flagFinding(), s.replicaFinding())
+	return cmp.Or(s.conditionFinding(), s.parentFinding(), s.phaseFinding(), s.flagFinding(), s.replicaFinding(), s.faintFinding())
 }
 
 // isPaused reports whether an object's controller has been told to leave it alone, so that its status won't change.
-func isPaused(o *object.Object) bool {
-	spec := object.Map(o.Object, "spec")
-	return slices.ContainsFunc([]string{"suspend", "suspended", "pause", "paused"}, func(key string) bool { return spec[key] == true })
+func (s status) isPaused() bool {
+	spec := object.Map(s.object.Object, "spec")
+	if slices.ContainsFunc([]string{"suspend", "suspended", "pause", "paused"}, func(key string) bool { return spec[key] == true }) {
+		return true
+	}
+	for key, value := range object.Map(s.object.Object, "metadata", "annotations") {
+		if value == "true" && vocabulary("paused pause-reconciliation pause-reconcile").has(path.Base(key)) {
+			return true
+		}
+	}
+	return false
 }
 
 // isSilent reports whether the status has no more than a CRD's defaults give, such as an observedGeneration of -1.

@@ -35,10 +35,12 @@ type Rules struct {
 }
 
 // New returns a Deckfile's rules, with deck's own behind them. A rule is compiled when its kind is first met.
-func New(deckfileRules []deckfile.ReadinessRule) *Rules {
+func New(deckfileRules []deckfile.ReadinessRule) *Rules { return newRules(deckfileRules, false) }
+
+func newRules(all []deckfile.ReadinessRule, areOwn bool) *Rules {
 	r := &Rules{byKind: map[string]*rule{}}
-	for _, written := range deckfileRules {
-		r.byKind[strings.ToLower(written.Kind)] = newRule(written)
+	for _, written := range all {
+		r.byKind[strings.ToLower(written.Kind)] = newRule(written, areOwn)
 	}
 	return r
 }
@@ -51,7 +53,7 @@ var own = sync.OnceValue(func() *Rules {
 	if err != nil {
 		panic(err) // the file is part of the binary, and a test reads it
 	}
-	return New(rules)
+	return newRules(rules, true)
 })
 
 // find returns the rule for an object's kind, or an empty one. People also write a kind as kubectl lists it, in the plural.
@@ -87,10 +89,10 @@ func (r *Rules) Judge(o *object.Object) Judgement {
 }
 
 func judgeGenerally(o *object.Object) Judgement {
-	if isPaused(o) {
+	s := readStatus(o)
+	if s.isPaused() {
 		return Judgement{Status: object.Status{Ready: true}}
 	}
-	s := readStatus(o)
 	j := Judgement{Silent: s.isSilent(), LacksReady: !slices.ContainsFunc(s.conditions, condition.isReady)}
 	j.Reason = s.objection()
 	j.Ready = j.Reason == ""

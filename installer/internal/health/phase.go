@@ -50,41 +50,27 @@ func namesPhase(key string) bool {
 	return len(words) > 0 && phaseNames.has(words[len(words)-1]) && !otherTimes.has(words[0])
 }
 
-// claimsHealth reports whether a condition or a phase that speaks for the whole object says that it is well.
+func (s status) hasGoodPhase() bool {
+	return slices.ContainsFunc(s.phases(), func(p phase) bool { return p.main && phaseMeaning(p.value) == good })
+}
+
+// claimsHealth reports whether the object as a whole says that it is well, or at rest on purpose.
 func (s status) claimsHealth() bool {
-	return s.conditions.summary() != nil || slices.ContainsFunc(s.phases(), func(p phase) bool { return p.main && phaseMeaning(p.value) == good })
+	isIdle := slices.ContainsFunc(s.phases(), func(p phase) bool { return idleWords.has(strings.ToLower(p.value)) })
+	return s.conditions.summary() != nil || s.hasGoodPhase() || isIdle
 }
 
 func (s status) phaseFinding() string {
-	phases := s.phases()
-	isIdle := slices.ContainsFunc(phases, func(p phase) bool { return idleWords.has(strings.ToLower(p.value)) })
-	partsCount := !s.claimsHealth() && !isIdle
-	for _, p := range phases {
-		if said := phaseMeaning(p.value); (said == busy || said == broken) && (p.main || partsCount) {
+	partsCount := !s.claimsHealth()
+	hasSummary := s.conditions.summary() != nil
+	for _, p := range s.phases() {
+		said := phaseMeaning(p.value)
+		if hasSummary && meaningOf(wordsOf(p.value)) == neutral && !strings.EqualFold(p.path, "health") {
+			continue // a guess at an unknown word doesn't outweigh a condition
+		}
+		if said >= busy && (p.main || partsCount) {
 			detail := cmp.Or(object.Text(s.fields, "message"), object.Text(s.fields, "reason"), object.Text(s.fields, "description"))
 			return fmt.Sprintf("its %s is %q", p.path, p.value) + prefixed(": ", detail)
-		}
-	}
-	return ""
-}
-
-// errorFinding reads fields such as error, failureMessage and validationErrors. Beside a claim of health, they are left over.
-func (s status) errorFinding() string {
-	if s.claimsHealth() {
-		return ""
-	}
-	for _, key := range slices.Sorted(maps.Keys(s.fields)) {
-		name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(key), "message"), "reason")
-		if !strings.HasSuffix(name, "error") && !strings.HasSuffix(name, "errors") && name != "failure" || strings.HasPrefix(name, "last") {
-			continue
-		}
-		value := s.fields[key]
-		if list, _ := value.([]any); len(list) > 0 {
-			value = list[0]
-		}
-		fields, _ := value.(map[string]any)
-		if text := cmp.Or(scalar(value), scalar(fields["message"])); text != "" && !vocabulary("false none 0").has(strings.ToLower(text)) {
-			return fmt.Sprintf("its %s is %q", key, text)
 		}
 	}
 	return ""

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,7 +51,7 @@ func (s status) replicaFinding() string {
 	case countsUpdated && updated < wanted && !holdsBackUpdates(object.Map(s.object.Object, "spec", "updateStrategy")):
 		return fmt.Sprintf("%d of its %d replicas are updated", updated, wanted)
 	}
-	return ratioFinding(s.fields) + ratioFinding(object.Map(s.fields, "scale"))
+	return cmp.Or(ratioFinding(s.fields), ratioFinding(object.Map(s.fields, "scale")))
 }
 
 // holdsBackUpdates reports whether a strategy leaves old replicas on purpose.

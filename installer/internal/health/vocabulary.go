@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// meaning is what the name of a condition, a reason or a phase says.
+// meaning is what the name of a condition, a reason or a phase says. From busy on, it speaks against an object.
 type meaning int
 
 const (
@@ -37,16 +37,19 @@ const (
 		bootstrapped verified approved operational`
 	// steadyWords are good as a phase. As a condition they are false on much that is well, such as a finished job.
 	steadyWords vocabulary = `running active serving listening watching monitoring streaming replicating working passing operating
-		existing up live started stable`
+		existing polling consuming forwarding mirroring leading following enforcing observing idling up live started stable`
 	busyWords vocabulary = `pending progressing reconciling inprogress creating provisioning initializing initialising installing deploying
 		starting updating upgrading restarting scaling resizing migrating restoring recovering issuing waiting deleting terminating
 		building applying configuring bootstrapping syncing rolling unpacking retrying queued`
 	// earlyWords are busy only as a phase.
-	earlyWords  vocabulary = `new init initial initialization submitted requested unknown wait progress partial partially yellow outofsync`
+	earlyWords vocabulary = `new init initial initialization submitted requested unknown wait progress yellow outofsync
+		down cancelled canceled inconclusive`
 	brokenWords vocabulary = `failed failure failures failing fail error errors errored err degraded stalled stuck unhealthy unavailable
 		unready invalid missing denied rejected refused forbidden unauthorized conflict conflicted aborted timeout timedout exceeded
 		blocked broken crash crashed backoff fatal terminal unrecoverable unreachable unschedulable unresolved unsuccessful disconnected
 		offline lost expired misconfigured fallback faulted critical insufficient exception red`
+	// failureWords are the broken words that are sure to mean that in any reason.
+	failureWords vocabulary = `failed failure error errored invalid`
 	// idleWords say that something is off on purpose.
 	idleWords vocabulary = `disabled skipped paused suspended hibernated hibernating hibernation sleeping stopped
 		notrequired notneeded notapplicable notenabled notrequested notconfigured unused`
@@ -58,7 +61,8 @@ var phrases = strings.NewReplacer(
 	" in progress ", " inprogress ", " up to date ", " uptodate ", " timed out ", " timedout ", " out of sync ", " outofsync ",
 	" back off ", " backoff ", " not found ", " missing ", " not required ", " notrequired ", " not needed ", " notneeded ",
 	" not applicable ", " notapplicable ", " not enabled ", " notenabled ", " not requested ", " notrequested ",
-	" not configured ", " notconfigured ", " fail over ", " failover ", " notready ", " not ready ",
+	" not configured ", " notconfigured ", " fail over ", " failover ", " scaled down ", " stopped ", " shut down ", " stopped ",
+	" scaled to zero ", " stopped ", " notready ", " not ready ",
 )
 
 // wordsOf splits CamelCase, SNAKE_CASE and prose into words in lower case.
@@ -108,7 +112,7 @@ func phaseMeaning(phase string) meaning {
 		return broken
 	case idleWords.hasAny(words):
 		return neutral
-	case negations.hasAny(words) && !brokenWords.hasAny(words), vocabulary("partial partially").hasAny(words):
+	case vocabulary("not partial partially").hasAny(words) && !brokenWords.hasAny(words):
 		return busy
 	case known != neutral:
 		return known
