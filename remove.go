@@ -26,8 +26,8 @@ func Remove(ctx context.Context, options Options) (*Change, error) {
 	return change(ctx, options, (*job).remove)
 }
 
-// RemoveCluster deletes the Deckfile's cluster, with all that it holds. It asks only if deck didn't make that cluster.
-// The change is never nil.
+// RemoveCluster deletes the Deckfile's cluster, with all that it holds. It asks only if deck didn't make that cluster
+// for this Deckfile, or another Deckfile has used it. The change is never nil.
 func RemoveCluster(ctx context.Context, options Options) (*Change, error) {
 	return change(ctx, options, (*job).removeCluster)
 }
@@ -99,11 +99,11 @@ func (j *job) removeCluster(ctx context.Context, state provider.State, result *C
 	switch {
 	case j.ByContext():
 		err = workspace.Usagef("deck doesn't delete a cluster that it only connects to. Without --cluster, it takes the deck out of it")
-	case state.Exists && !state.MadeByDeck:
+	case state.Objection != "":
 		err = j.confirmAndDeleteCluster(ctx, state)
 	default:
 		// Even with no cluster, an interrupted run may have left a network or a context.
-		err = j.Provider.Delete(ctx)
+		err = j.Provider.DeleteDespite(ctx, "")
 	}
 	if err != nil {
 		return err
@@ -119,13 +119,15 @@ func (j *job) removeCluster(ctx context.Context, state provider.State, result *C
 func (j *job) confirmAndDeleteCluster(ctx context.Context, state provider.State) error {
 	question := fmt.Sprintf("Delete cluster %s, and all the data in it?", j.Provider.Name)
 	if !state.MadeByDeck {
-		question = fmt.Sprintf("deck didn't make cluster %s. Delete it, and all the data in it?", j.Provider.Name)
+		question = fmt.Sprintf("deck didn't make cluster %s, or has lost its record of that. Delete it, and all the data in it?", j.Provider.Name)
+	} else if state.Objection != "" {
+		question = fmt.Sprintf("Cluster %s isn't this Deckfile's alone: %s. Delete it, and all the data in it?", j.Provider.Name, state.Objection)
 	}
 	agreed := j.options.Confirm(question)
 	if !agreed {
 		return workspace.Usagef("nothing was done. Pass -y to agree")
 	}
-	return j.Provider.Delete(ctx)
+	return j.Provider.DeleteDespite(ctx, state.Objection)
 }
 
 func (j *job) stop(ctx context.Context, state provider.State, result *Change) error {

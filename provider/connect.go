@@ -67,6 +67,8 @@ func (p *Provider) connect(ctx context.Context, addContext bool) (*Cluster, erro
 		return nil, err
 	case !s.Exists || s.HalfMade:
 		return nil, fmt.Errorf("the %s cluster %s doesn't exist. deck get makes it", p.Kind, p.Name)
+	case s.Lost != "":
+		return nil, p.lostError(s)
 	case !s.Running:
 		return nil, fmt.Errorf("the %s cluster %s is stopped. deck get starts it", p.Kind, p.Name)
 	}

@@ -100,6 +100,8 @@ func (e *Environment) inspect(ctx context.Context) (madeByDeck bool, err error) 
 		return true, nil
 	case !s.MadeByDeck():
 		return false, nil
+	case s.Lost != "":
+		e.State = "incomplete"
 	case s.Running:
 		e.State = "running"
 	default:

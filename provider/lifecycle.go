@@ -17,6 +17,8 @@ type State struct {
 	Exists, Running bool
 	// MadeByDeck is false for a cluster of the same name that another program made.
 	MadeByDeck bool
+	// Objection says why deleting it takes more than this project's word, as in "it is also used by X". It may be empty.
+	Objection string
 }
 
 // State looks the cluster up.
@@ -28,7 +30,10 @@ func (p *Provider) State(ctx context.Context) (State, error) {
 		return State{Exists: true, Running: true}, nil
 	}
 	s, err := p.driver().Inspect(ctx)
-	return State{Exists: s.Exists, Running: s.Running && !s.HalfMade, MadeByDeck: s.HalfMade || s.MadeByDeck()}, err
+	return State{
+		Exists: s.Exists, Running: s.Running && !s.HalfMade && s.Lost == "",
+		MadeByDeck: s.HalfMade || s.MadeByDeck(), Objection: objection(s, p.options.Origin),
+	}, err
 }
 
 // Stop stops the cluster, which keeps its data.
@@ -36,24 +41,57 @@ func (p *Provider) Stop(ctx context.Context) error {
 	return p.change(ctx, "stop", func(ctx context.Context) error { return p.driver().Stop(ctx) })
 }
 
-// Delete deletes the cluster and its context, or whatever is left of them.
+// Delete deletes the cluster and its context, or whatever is left of them, whoever made it.
 func (p *Provider) Delete(ctx context.Context) error {
 	return p.change(ctx, "delete", p.delete)
 }
 
-// DeleteIfExpired deletes a cluster that deck made and whose TTL is over. It looks under the cluster's lock, since
-// another run may just have renewed the TTL.
-func (p *Provider) DeleteIfExpired(ctx context.Context) (deleted bool, err error) {
-	return p.deleteIf(ctx, func(s driver.Status) bool { return s.MadeByDeck() && s.Record.Expired() })
+// DeleteDespite is Delete for a user who has been told of [State.Objection], which may be empty. It looks under the
+// cluster's lock, and fails if there is another objection by now.
+func (p *Provider) DeleteDespite(ctx context.Context, accepted string) error {
+	var now string
+	deleted, err := p.deleteIf(ctx, func(s driver.Status) bool {
+		now = objection(s, p.options.Origin)
+		return now == "" || now == accepted
+	})
+	if err == nil && !deleted {
+		return fmt.Errorf("cluster %s has changed meanwhile, and is kept: %s. Run the same command again", p.Name, now)
+	}
+	return err
 }
 
-// DeleteIfCreated deletes the cluster if this Provider's Up made it, also if Up then failed. It looks under the
-// cluster's lock, since another run may have replaced it.
+// DeleteIfExpired deletes a cluster that deck made, whose TTL is over, and that no other project uses. It looks under
+// the cluster's lock, since another run may just have renewed the TTL.
+func (p *Provider) DeleteIfExpired(ctx context.Context) (deleted bool, err error) {
+	return p.DeleteIfExpiredDespite(ctx, "")
+}
+
+// DeleteIfExpiredDespite is DeleteIfExpired for a user who has been told of [Provider.ExpiryObjection].
+func (p *Provider) DeleteIfExpiredDespite(ctx context.Context, accepted string) (deleted bool, err error) {
+	return p.deleteIf(ctx, func(s driver.Status) bool {
+		return s.MadeByDeck() && s.Record.Expired() && objection(s, s.Record.Origin) == accepted
+	})
+}
+
+// ExpiryObjection says why the TTL that a cluster's maker has set isn't enough to delete it, or returns "".
+func (p *Provider) ExpiryObjection(ctx context.Context) (string, error) {
+	if !p.hasDriver() {
+		return "", nil
+	}
+	s, err := p.driver().Inspect(ctx)
+	if err != nil || s.Record == nil {
+		return "", err
+	}
+	return objection(s, s.Record.Origin), nil
+}
+
+// DeleteIfCreated deletes the cluster if this Provider's Up made it, also if Up then failed, and no other project has
+// used it. It looks under the cluster's lock, since another run may have replaced it.
 func (p *Provider) DeleteIfCreated(ctx context.Context) (deleted bool, err error) {
 	if p.created.Load() == nil {
 		return false, nil
 	}
-	return p.deleteIf(ctx, p.isOwn)
+	return p.deleteIf(ctx, func(s driver.Status) bool { return p.isOwn(s) && objection(s, p.options.Origin) == "" })
 }
 
 // isOwn takes a half-made cluster for what a deletion that was cut short has left. Under the lock, nobody is making it.

@@ -26,14 +26,15 @@ func (e Environment) path() string {
 	return home.Path("environments", driver.Digest([]byte(identity))[:16]+".json")
 }
 
-// Remember records a deck that was installed by context, for List. A zero Expires keeps the one recorded before.
+// Remember records a deck that was installed by context, for List. A zero Expires keeps the one that the same
+// Deckfile recorded before.
 func Remember(e Environment) error {
 	e.Name = e.Namespace + "/" + e.Deck
 	e.Provider = byContext
 	e.State = "installed"
 	e.Ports = []Port{}
 	e.Created = time.Now().UTC().Truncate(time.Second)
-	if old, err := readRemembered(e.path()); err == nil {
+	if old, err := readRemembered(e.path()); err == nil && old.Origin == e.Origin {
 		e.Created = old.Created
 		e.Expires = cmp.Or(e.Expires, old.Expires)
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/getdeck/deck/internal/deletion"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
@@ -24,9 +26,12 @@ func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
 		return nil, err
 	}
 	var r driver.Record
-	if !s.Exists || s.HalfMade {
+	switch {
+	case judge(s, p.options.Origin, false).Action == deletion.Delete:
 		r, err = p.create(ctx, s)
-	} else {
+	case s.Lost != "":
+		err = p.lostError(s)
+	default:
 		r, err = p.resume(ctx, s)
 	}
 	if err != nil {
@@ -38,11 +43,7 @@ func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
 			return nil, err
 		}
 	}
-	if p.options.TTL > 0 && r.Made {
-		r.Expires = time.Now().Add(p.options.TTL).UTC()
-	} else if p.options.TTL > 0 {
-		p.options.Warn(fmt.Sprintf("--ttl is ignored: deck didn't make cluster %s, so deck gc won't remove it.", p.Name))
-	}
+	r = p.withTTL(r)
 	if !r.Equal(s.Record) {
 		if err := p.driver().Save(ctx, r); err != nil {
 			return nil, err
@@ -50,6 +51,20 @@ func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
 	}
 	addContext := !p.options.LeaveKubeconfig && !p.config.KeepKubeconfig
 	return p.connect(ctx, addContext)
+}
+
+// withTTL sets when a cluster expires, which only the project that made it may do.
+func (p *Provider) withTTL(r driver.Record) driver.Record {
+	switch {
+	case p.options.TTL == 0:
+	case !r.Made:
+		p.options.Warn(fmt.Sprintf("--ttl is ignored: deck didn't make cluster %s, so deck gc won't remove it.", p.Name))
+	case r.Origin != p.options.Origin:
+		p.options.Warn(fmt.Sprintf("--ttl is ignored: cluster %s was made for another Deckfile, %s.", p.Name, describeOrigin(r.Origin)))
+	default:
+		r.Expires = time.Now().Add(p.options.TTL).UTC()
+	}
+	return r
 }
 
 func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Record, error) {
@@ -71,7 +86,7 @@ func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Reco
 	var err error
 	r.MovedPorts, err = p.driver().Create(ctx)
 	if err == nil {
-		err = p.driver().Save(ctx, r)
+		r, err = p.saveFirstRecord(ctx, r)
 	}
 	if err != nil {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), driver.ChangeTimeout)
@@ -80,6 +95,15 @@ func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Reco
 		return driver.Record{}, errors.Join(fmt.Errorf("can't create cluster %s: %w", p.Name, err), removeErr)
 	}
 	return r, nil
+}
+
+func (p *Provider) saveFirstRecord(ctx context.Context, r driver.Record) (driver.Record, error) {
+	made, err := p.driver().Inspect(ctx)
+	if err != nil {
+		return r, err
+	}
+	r.Parts = made.Parts
+	return r, p.driver().Save(ctx, r)
 }
 
 // configDigest stands for the settings that can't change after creation.
@@ -96,6 +120,11 @@ func (p *Provider) resume(ctx context.Context, found driver.Status) (driver.Reco
 	if found.Record != nil {
 		r = *found.Record
 	}
+	r = p.withGuest(r)
+	if gone := slices.DeleteFunc(slices.Clone(r.Parts), func(part string) bool { return slices.Contains(found.Parts, part) }); len(gone) > 0 {
+		p.options.Warn(fmt.Sprintf("cluster %s has lost %s, and goes on with %s. Pass --recreate to make it anew.", p.Name, enumerate(gone, "and"), enumerate(found.Parts, "and")))
+	}
+	r.Parts = found.Parts
 	if r.Made && r.Config != p.configDigest() {
 		p.options.Warn(fmt.Sprintf("nativeConfig or imageCache has changed since cluster %s was made, and the cluster keeps its old settings. Pass --recreate to make it anew.", p.Name))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -45,25 +46,24 @@ func (c *invocation) gc(ctx context.Context) (problems error) {
 		Removed []provider.Environment `json:"removed"`
 	}{[]provider.Environment{}}
 	c.result = result
-	for _, e := range provider.List(ctx, c.Warn) {
-		if !expiry.Expired(e) {
-			continue
-		}
-		if c.dryRun {
-			c.Print("Would remove %s.", e.Name)
-			result.Removed = append(result.Removed, e)
-			continue
-		}
-		removed, removal, err := expiry.Remove(ctx, e, c.Info, c.Warn)
+	options := expiry.Options{DryRun: c.dryRun, NoHooks: c.noHooks, Info: c.Info, Warn: c.Warn}
+	options.Confirm = func(question string) bool { return c.yes || !c.dryRun && c.Ask(ctx, question) }
+	verb := "Removed"
+	if c.dryRun {
+		verb = "Would remove"
+	}
+	expired := slices.DeleteFunc(provider.List(ctx, c.Warn), func(e provider.Environment) bool { return !expiry.Expired(e) })
+	for _, e := range expired {
+		removed, removal, err := expiry.Remove(ctx, e, options)
 		c.PrintRemoval("Deleted", removal)
 		if err != nil {
 			problems = errors.Join(problems, fmt.Errorf("%s: %w", e.Name, err))
 		} else if removed {
-			c.Print("Removed %s.", e.Name)
+			c.Print("%s %s.", verb, e.Name)
 			result.Removed = append(result.Removed, e)
 		}
 	}
-	if len(result.Removed) == 0 && problems == nil {
+	if len(expired) == 0 {
 		c.Print("No environment has expired.")
 	}
 	return problems

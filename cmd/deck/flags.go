@@ -17,7 +17,7 @@ import (
 type settings struct {
 	name, instance, provider, context, output, file string
 
-	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun bool
+	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks bool
 
 	varFlags, onlyFlags  cli.StringSlice
 	timeoutFlag, ttlFlag string
@@ -49,6 +49,7 @@ func (c *invocation) flags() []cli.Flag {
 		text(&c.instance, "instance", "use a separate environment called `NAME`, with ports of its own"),
 		text(&c.ttlFlag, "ttl", "let deck gc remove the environment after this `DURATION`"),
 		flag(&c.recreate, "recreate", "delete the cluster and make it anew"),
+		flag(&c.noHooks, "no-hooks", "skip the delete hooks of the charts that are uninstalled"),
 		flag(&c.update, "update", "move the pins to what is current"),
 		flag(&c.dryRun, "dry-run", "only list what would be removed"),
 		text(&c.file, "file", "write to this `PATH`"),

@@ -21,6 +21,12 @@ const (
 	controllers = "kube-controller-manager"
 )
 
+const (
+	dataDir = "etcd"
+	// marker is a file that exists while deck makes or deletes the cluster.
+	marker = "incomplete"
+)
+
 // Driver runs one bare cluster. Its folder holds all of its state.
 type Driver struct{ spec driver.Spec }
 
@@ -60,6 +66,11 @@ func (d *Driver) dir() string { return home.Path("bare", d.spec.Name) }
 
 func (d *Driver) path(name string) string { return filepath.Join(d.dir(), name) }
 
+func (d *Driver) has(name string) bool {
+	_, err := os.Stat(d.path(name))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 func (d *Driver) process(program string) process {
 	return process{pidFile: d.path(program + ".pid"), logFile: d.path(program + ".log")}
 }
@@ -76,7 +87,8 @@ func (d *Driver) Inspect(context.Context) (driver.Status, error) {
 
 	data, err := os.ReadFile(d.path("record.json"))
 	if errors.Is(err, fs.ErrNotExist) {
-		s.HalfMade = true
+		// With no datastore there is nothing to lose.
+		s.HalfMade = d.has(marker) || !d.has(dataDir)
 		return s, nil
 	}
 	if err != nil {
@@ -87,12 +99,18 @@ func (d *Driver) Inspect(context.Context) (driver.Status, error) {
 }
 
 func (d *Driver) Save(_ context.Context, r driver.Record) error {
-	return home.WriteFile(d.path("record.json"), r.Encode(), 0o600)
+	if err := home.WriteFile(d.path("record.json"), r.Encode(), 0o600); err != nil {
+		return err
+	}
+	return os.RemoveAll(d.path(marker))
 }
 
 func (d *Driver) Create(ctx context.Context) (map[int]int, error) {
 	if len(d.spec.Images) > 0 {
 		d.spec.Warn("cluster.images is skipped: a bare cluster has no nodes.")
+	}
+	if err := home.WriteFile(d.path(marker), nil, 0o600); err != nil {
+		return nil, err
 	}
 	if err := writeKeys(d.dir()); err != nil {
 		return nil, err
@@ -115,8 +133,12 @@ func (d *Driver) Remove(ctx context.Context) error {
 	if err := d.Stop(ctx); err != nil {
 		return err
 	}
-	// The record goes first, so that a removal that is cut short leaves a cluster that counts as half made.
-	return errors.Join(os.RemoveAll(d.path("record.json")), os.RemoveAll(d.dir()))
+	if !d.has(".") {
+		return nil
+	}
+	// In this order, a removal that is cut short leaves a cluster that counts as half made. A full disk mustn't stop it.
+	_ = os.WriteFile(d.path(marker), nil, 0o600)
+	return errors.Join(os.RemoveAll(d.path("record.json")), os.RemoveAll(d.path(dataDir)), os.RemoveAll(d.dir()))
 }
 
 func (d *Driver) Kubeconfig(context.Context) (*clientcmdapi.Config, error) {

@@ -91,7 +91,7 @@ func (d *Driver) alive() error {
 func etcdArgs(ports portSet) []string {
 	client, peer := address(ports.Etcd), address(ports.EtcdPeer)
 	return []string{
-		"--data-dir=etcd", "--name=bare", "--listen-client-urls=" + client, "--advertise-client-urls=" + client,
+		"--data-dir=" + dataDir, "--name=bare", "--listen-client-urls=" + client, "--advertise-client-urls=" + client,
 		"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=bare=" + peer,
 		"--client-cert-auth", "--trusted-ca-file=etcd-ca.crt", "--cert-file=etcd.crt", "--key-file=etcd.key",
 		"--peer-client-cert-auth", "--peer-trusted-ca-file=etcd-ca.crt", "--peer-cert-file=etcd.crt", "--peer-key-file=etcd.key",

@@ -27,18 +27,18 @@ const (
 // Cluster says by which labels the containers of one cluster are found.
 type Cluster struct {
 	Name string
-	// NameLabel holds the cluster's name, and RoleLabel one of the two roles if the container runs pods.
-	NameLabel, RoleLabel  string
-	ServerRole, AgentRole string
+	// NameLabel holds the cluster's name, and RoleLabel the container's role.
+	NameLabel, RoleLabel                string
+	ServerRole, AgentRole, BalancerRole string
 }
 
 // Nodes is the containers of one cluster, each list in name order.
 type Nodes struct {
 	Engine client.APIClient
-	// All holds every container, and Kubelets those that run pods, the servers first.
-	All, Kubelets []types.Container
+	// All holds every container, and Kubelets those that run pods, the servers first. Members adds the load balancer to those.
+	All, Kubelets, Members []types.Container
 
-	cluster string
+	cluster Cluster
 }
 
 // ClusterNames returns the values that containers have for a label.
@@ -68,16 +68,21 @@ func (c Cluster) Nodes(ctx context.Context) (Nodes, error) {
 		return Nodes{}, err
 	}
 	slices.SortFunc(all, func(a, b types.Container) int { return strings.Compare(Name(a), Name(b)) })
-	n := Nodes{Engine: engine, All: all, cluster: c.Name}
-	for _, role := range []string{c.ServerRole, c.AgentRole} {
-		for _, node := range all {
-			if node.Labels[c.RoleLabel] == role {
-				n.Kubelets = append(n.Kubelets, node)
-			}
-		}
-	}
+	n := Nodes{Engine: engine, All: all, cluster: c}
+	n.Kubelets = slices.Concat(n.withRole(c.ServerRole), n.withRole(c.AgentRole))
+	n.Members = slices.Concat(n.Kubelets, n.withRole(c.BalancerRole))
 	return n, nil
 }
+
+func (n Nodes) withRole(role string) []types.Container {
+	return slices.DeleteFunc(slices.Clone(n.All), func(c types.Container) bool { return c.Labels[n.cluster.RoleLabel] != role })
+}
+
+// Servers returns how many servers there are.
+func (n Nodes) Servers() int { return len(n.withRole(n.cluster.ServerRole)) }
+
+// HasBalancer reports whether there is a load balancer.
+func (n Nodes) HasBalancer() bool { return len(n.Members) > len(n.Kubelets) }
 
 // Stop stops all of the cluster's containers.
 func (c Cluster) Stop(ctx context.Context) error {
@@ -109,7 +114,7 @@ func (c Cluster) NodeStarts(ctx context.Context) (map[string]time.Time, error) {
 	return starts, nil
 }
 
-// Save stores the record in the cluster's first node.
+// Save stores the record in each of the cluster's members, so that whichever is left can say whose it is.
 func (c Cluster) Save(ctx context.Context, r driver.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
@@ -132,17 +137,32 @@ func (c Cluster) Save(ctx context.Context, r driver.Record) error {
 	if err := writer.Close(); err != nil {
 		return err
 	}
-	return n.Engine.CopyToContainer(ctx, n.Kubelets[0].ID, recordDir, &packed, container.CopyToContainerOptions{})
+	return Each(n.Members, func(member types.Container) error {
+		return n.Engine.CopyToContainer(ctx, member.ID, recordDir, bytes.NewReader(packed.Bytes()), container.CopyToContainerOptions{})
+	})
 }
 
 // Status describes the cluster. Containers for which optional is true needn't run for the cluster to.
 func (n Nodes) Status(ctx context.Context, optional func(types.Container) bool) (driver.Status, error) {
-	if len(n.Kubelets) == 0 {
+	if len(n.Members) == 0 {
 		return driver.Status{}, nil
 	}
 	missed := func(c types.Container) bool { return c.State != "running" && !optional(c) }
-	record, err := n.record(ctx)
-	return driver.Status{Exists: true, Running: !slices.ContainsFunc(n.All, missed), Ports: n.publishedPorts(), Record: record}, err
+	s := driver.Status{Exists: true, Running: !slices.ContainsFunc(n.All, missed), Ports: n.publishedPorts()}
+	if n.Servers() == 0 {
+		s.Lost = "its server"
+	}
+	for _, member := range n.Members {
+		s.Parts = append(s.Parts, Name(member))
+	}
+	var err error
+	for _, member := range n.Members {
+		s.Record, err = n.record(ctx, member)
+		if s.Record != nil || err != nil {
+			break
+		}
+	}
+	return s, err
 }
 
 // publishedPorts leaves out the API's, which the kubeconfig has.
@@ -161,11 +181,11 @@ func (n Nodes) publishedPorts() []driver.Port {
 	return slices.Compact(ports)
 }
 
-// record returns nil if the first node holds none.
-func (n Nodes) record(ctx context.Context) (*driver.Record, error) {
+// record returns nil if the container holds none.
+func (n Nodes) record(ctx context.Context, c types.Container) (*driver.Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
-	stream, _, err := n.Engine.CopyFromContainer(ctx, n.Kubelets[0].ID, recordDir+"/"+recordFile)
+	stream, _, err := n.Engine.CopyFromContainer(ctx, c.ID, recordDir+"/"+recordFile)
 	if client.IsErrNotFound(err) {
 		return nil, nil
 	}
@@ -181,5 +201,5 @@ func (n Nodes) record(ctx context.Context) (*driver.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return driver.DecodeRecord(n.cluster, data)
+	return driver.DecodeRecord(n.cluster.Name, data)
 }

@@ -61,8 +61,12 @@ type Scoped interface {
 // Status is what a driver finds.
 type Status struct {
 	Exists, Running bool
-	// HalfMade marks a cluster whose creation deck began and didn't finish.
+	// HalfMade marks a cluster whose creation deck began and didn't finish. It takes proof: a record that is
+	// missing may have been lost.
 	HalfMade bool
+	// Lost names what the cluster lacks and can't run without, as in "its server". Parts names what there is of it.
+	Lost  string
+	Parts []string
 	// Record is nil for a cluster that deck has never used.
 	Record        *Record
 	Ports         []Port

@@ -10,7 +10,7 @@ import (
 // Format is the version of everything that is stored about an environment.
 const Format = 1
 
-// Record is what deck remembers of a cluster. It is stored in the cluster's first node, or its folder, so that it
+// Record is what deck remembers of a cluster. It is stored in each of the cluster's nodes, or its folder, so that it
 // is the same for every user of a Docker engine and goes when the cluster does.
 type Record struct {
 	FormatVersion int `json:"formatVersion"`
@@ -26,6 +26,10 @@ type Record struct {
 	Images     map[string]string `json:"images,omitempty"`
 	// Starting is set from the beginning of a restart to its end.
 	Starting bool `json:"starting,omitempty"`
+	// Guests holds the origins of the other Deckfiles that have used it.
+	Guests []string `json:"guests,omitempty"`
+	// Parts names its containers, so that the loss of one is noticed.
+	Parts []string `json:"parts,omitempty"`
 }
 
 // Equal reports whether other, which may be nil, says the same.

@@ -66,6 +66,7 @@ func (d *Driver) createNodes(ctx context.Context, engine client.APIClient, simpl
 	config.Token = cmp.Or(config.Token, rand.Text()[:tokenLength])
 	opts := &config.ClusterCreateOpts
 	opts.GlobalLabels[docker.FormatLabel] = "1"
+	opts.GlobalLabels[creationLabel] = rand.Text()
 	opts.WaitForServer = true
 	var caches []images.Cache
 	if d.spec.ImageCache && config.Network.Name != "host" {
@@ -77,6 +78,9 @@ func (d *Driver) createNodes(ctx context.Context, engine client.APIClient, simpl
 
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, driver.StartTimeout))
 	defer cancel()
+	if err := d.mark(ctx, engine, opts.GlobalLabels[creationLabel]); err != nil {
+		return err
+	}
 	if err := k3dconfig.ValidateClusterConfig(ctx, runtimes.Docker, *config); err != nil {
 		return err
 	}

@@ -44,6 +44,7 @@ func New(spec driver.Spec) driver.Driver {
 		containers: docker.Cluster{
 			Name: spec.Name, NameLabel: k3dtypes.LabelClusterName,
 			RoleLabel: k3dtypes.LabelRole, ServerRole: string(k3dtypes.ServerRole), AgentRole: string(k3dtypes.AgentRole),
+			BalancerRole: string(k3dtypes.LoadBalancerRole),
 		},
 	}
 }
@@ -57,19 +58,6 @@ func role(c types.Container) k3dtypes.Role { return k3dtypes.Role(c.Labels[k3dty
 
 // isTools reports whether a container is k3d's short-lived helper.
 func isTools(c types.Container) bool { return role(c) == "" || role(c) == k3dtypes.NoRole }
-
-// Inspect takes a cluster that has deck's label and no record for half made.
-func (d *Driver) Inspect(ctx context.Context) (driver.Status, error) {
-	n, err := d.containers.Nodes(ctx)
-	if err != nil {
-		return driver.Status{}, err
-	}
-	s, err := n.Status(ctx, isTools)
-	s.HalfMade = s.Exists && s.Record == nil && n.Kubelets[0].Labels[docker.FormatLabel] != ""
-	return s, err
-}
-
-func (d *Driver) Save(ctx context.Context, r driver.Record) error { return d.containers.Save(ctx, r) }
 
 func (d *Driver) Stop(ctx context.Context) error { return d.containers.Stop(ctx) }
 
@@ -93,22 +81,15 @@ func (d *Driver) Remove(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	name := k3dtypes.DefaultObjectNamePrefix + "-" + d.spec.Name
+	name := d.prefix()
 	external := false
-	if len(n.Kubelets) > 0 {
-		labels := n.Kubelets[0].Labels
+	if len(n.Members) > 0 {
+		labels := n.Members[0].Labels
 		// k3d also calls a network external that an interrupted run of its own left behind.
 		external = labels[k3dtypes.LabelNetworkExternal] == "true" && labels[k3dtypes.LabelNetwork] != name
 		name = labels[k3dtypes.LabelNetwork]
 	}
-	own := slices.DeleteFunc(n.All, func(c types.Container) bool {
-		for joined := range c.NetworkSettings.Networks {
-			if role(c) == k3dtypes.RegistryRole && !slices.Contains([]string{name, "bridge", "host"}, joined) {
-				return true // another cluster uses this registry too
-			}
-		}
-		return false
-	})
+	own := slices.DeleteFunc(n.All, func(c types.Container) bool { return isSharedRegistry(c, name) })
 	if err := docker.Each(own, func(c types.Container) error { return docker.Remove(ctx, n.Engine, c.ID) }); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cluster/constants"
 
 	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/provider/internal/docker"
@@ -47,6 +48,7 @@ func New(spec driver.Spec) driver.Driver {
 		containers: docker.Cluster{
 			Name: spec.Name, NameLabel: nameLabel,
 			RoleLabel: roleLabel, ServerRole: string(v1alpha4.ControlPlaneRole), AgentRole: string(v1alpha4.WorkerRole),
+			BalancerRole: constants.ExternalLoadBalancerNodeRoleValue,
 		},
 	}
 }
@@ -63,7 +65,11 @@ func (d *Driver) Inspect(ctx context.Context) (driver.Status, error) {
 		return driver.Status{}, err
 	}
 	s, err := n.Status(ctx, func(types.Container) bool { return false })
-	s.HalfMade = s.Exists && s.Record == nil && d.madeWithMarker(n.Kubelets[0])
+	s.HalfMade = s.Exists && s.Record == nil && d.madeWithMarker(n.Members[0])
+	// kind puts a load balancer before several servers.
+	if n.Servers() > 1 && !n.HasBalancer() {
+		s.Lost = "its load balancer"
+	}
 	return s, err
 }
 

@@ -15,20 +15,53 @@ import (
 // Expired reports whether an environment has a TTL that is over.
 func Expired(e provider.Environment) bool { return !e.Expires.IsZero() && time.Now().After(e.Expires) }
 
+// Options says how to go about it. No function may be nil.
+type Options struct {
+	// DryRun only finds out whether the environment would be removed.
+	DryRun, NoHooks bool
+	Info, Warn      func(message string)
+	// Confirm is asked about a cluster that another project uses too.
+	Confirm func(question string) bool
+}
+
 // Remove deletes an expired cluster, or removes an expired deck and returns what went with it. It reports false for
-// one that turns out to have been renewed, or to be out of reach for good.
-func Remove(ctx context.Context, e provider.Environment, info, warn func(string)) (removed bool, removal installer.Removal, err error) {
+// one that is kept, turns out to have been renewed, or is out of reach for good.
+func Remove(ctx context.Context, e provider.Environment, options Options) (removed bool, removal installer.Removal, err error) {
 	p, err := e.Open()
-	if err != nil {
+	switch {
+	case err != nil:
 		return false, removal, err
-	}
-	if e.Deck == "" {
-		removed, err = p.DeleteIfExpired(ctx)
+	case e.Deck == "":
+		removed, err = deleteCluster(ctx, p, options)
 		return removed, removal, err
+	case options.DryRun:
+		return true, removal, nil
 	}
+	return removeDeck(ctx, p, e, options)
+}
+
+func deleteCluster(ctx context.Context, p *provider.Provider, options Options) (bool, error) {
+	objection, err := p.ExpiryObjection(ctx)
+	if err != nil {
+		return false, err
+	}
+	if objection != "" {
+		agreed := options.Confirm(fmt.Sprintf("Cluster %s has expired, but %s. Delete it, and all the data in it?", p.Name, objection))
+		if !agreed {
+			options.Warn(fmt.Sprintf("cluster %s has expired, and is kept: %s. Pass -y to delete it.", p.Name, objection))
+			return false, nil
+		}
+	}
+	if options.DryRun {
+		return true, nil
+	}
+	return p.DeleteIfExpiredDespite(ctx, objection)
+}
+
+func removeDeck(ctx context.Context, p *provider.Provider, e provider.Environment, options Options) (removed bool, removal installer.Removal, err error) {
 	// The context may have gone with its cluster, or may lead to another one by now.
 	if _, err := p.Context(); err != nil {
-		warn(fmt.Sprintf("%s is forgotten: %v", e.Name, err))
+		options.Warn(fmt.Sprintf("%s is forgotten: %v", e.Name, err))
 		return false, removal, provider.Forget(e)
 	}
 	cluster, err := p.Connect(ctx)
@@ -36,13 +69,13 @@ func Remove(ctx context.Context, e provider.Environment, info, warn func(string)
 		return false, removal, err
 	}
 	if cluster.Config.Host != e.Server {
-		warn(fmt.Sprintf("%s is forgotten: context %s now leads to another cluster.", e.Name, e.Context))
+		options.Warn(fmt.Sprintf("%s is forgotten: context %s now leads to another cluster.", e.Name, e.Context))
 		return false, removal, provider.Forget(e)
 	}
 	// The TTL was the user's word that the data may go. It says nothing of what another Deckfile has put there since.
-	options := installer.Options{Info: info, Warn: warn, DeleteClaims: true}
+	removing := installer.Options{Info: options.Info, Warn: options.Warn, DeleteClaims: true, NoHooks: options.NoHooks}
 	deck := installer.Deck{Name: e.Deck, Namespace: e.Namespace, Instance: e.Instance, Origin: e.Origin}
-	removal, err = installer.Remove(ctx, workspace.ForInstaller(cluster), deck, options)
+	removal, err = installer.Remove(ctx, workspace.ForInstaller(cluster), deck, removing)
 	if err != nil && !errors.Is(err, installer.ErrNotInstalled) {
 		return false, installer.Removal{}, err
 	}
