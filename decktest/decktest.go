@@ -85,9 +85,9 @@ func deleteAlone(ctx context.Context, env *deck.Environment, options deck.Option
 	return env.Delete(ctx)
 }
 
-// lockContext takes the lock of a cluster that tests may share. Instances there have some objects in common, and a
-// removal spares those by the inventories that it reads at its start. So it mustn't overlap with an install or with
-// another removal, in any of the processes of go test.
+// lockContext takes the lock of a cluster that tests may share. Instances there have some objects in common. Two
+// removals at once would each leave those to the other, and an install could record one just as it is being deleted.
+// So a removal mustn't overlap with either, in any of the processes of go test.
 func lockContext(ctx context.Context, options deck.Options, lock func(context.Context, string) (func(), error)) (unlock func(), err error) {
 	// Without either, nothing is installed into a cluster that deck only connects to.
 	if options.Context == "" && options.Confirm == nil {

@@ -18,13 +18,15 @@ import (
 // Install brings the cluster to what the plan describes, and prunes what has left the deck.
 // The result is never nil. After an error the cluster is left as it is, and another Install carries on from there.
 func Install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Result, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	result, err := install(ctx, cluster, p, options)
+	var result *Result
+	err := underLease(ctx, cluster, p.deck, func(ctx context.Context, cluster Cluster, lease *inventory.Lease) (err error) {
+		result, err = install(ctx, cluster, lease, p, options)
+		return err
+	})
 	return cmp.Or(result, emptyResult()), masked(p.mask, err)
 }
 
-func install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Result, error) {
+func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Plan, options Options) (*Result, error) {
 	c, err := connect(ctx, cluster, p.deck, p.mask, options)
 	if err != nil {
 		return nil, err
@@ -33,11 +35,10 @@ func install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*R
 	if err != nil {
 		return nil, err
 	}
-	madeHome, err := c.ensureHome(ctx, deck.Order)
-	if err != nil {
+	if err := c.ensureHome(ctx, deck.Order); err != nil {
 		return nil, err
 	}
-	unlock, err := c.lock(ctx)
+	unlock, err := c.lock(ctx, lease)
 	if err != nil {
 		return nil, err
 	}
@@ -50,9 +51,6 @@ func install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*R
 	if err != nil {
 		return nil, err
 	}
-	if madeHome {
-		ledger.MadeHome()
-	}
 	if err := ledger.Record(ctx, deck.Records(), existing); err != nil {
 		return nil, err
 	}
@@ -62,18 +60,23 @@ func install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*R
 	// A Deckfile that lost its sources key is more likely cut short than meant to be empty.
 	if err == nil && c.deck.Sources != nil {
 		var pruned prune.Result
-		pruned, err = c.pruner(ledger).Prune(ctx, prune.Wanted{Records: deck.Records(), Stages: deck.Order.Stages, Partial: len(c.deck.Only) > 0})
+		pruned, err = c.pruner(ledger, lease).Prune(ctx, prune.Wanted{Records: deck.Records(), Stages: deck.Order.Stages, Partial: len(c.deck.Only) > 0})
 		result.Removal = newRemoval(pruned)
 	}
-	// This only speeds the next run up and forgets what is gone, so a failure loses nothing.
-	if flushErr := ledger.Flush(ctx); flushErr != nil && err == nil {
+	if err == nil {
+		err = lease.Check(ctx) // what this run saw is void if another has been at work since
+	}
+	// A failure loses nothing: the next run finds out again what was written, and what is gone.
+	if flushErr := ledger.Flush(ctx); errors.Is(flushErr, inventory.ErrLost) {
+		err = cmp.Or(err, flushErr)
+	} else if flushErr != nil && err == nil {
 		c.Warn(fmt.Sprintf("the inventory can't be updated: %v", flushErr))
 	}
 	return result, err
 }
 
-// ensureHome makes the deck's namespace if it is missing, since the inventory is kept there. It reports whether it did.
-func (c *deckClient) ensureHome(ctx context.Context, order *plan.Plan) (made bool, err error) {
+// ensureHome makes the deck's namespace if it is missing, since the inventory is kept there.
+func (c *deckClient) ensureHome(ctx context.Context, order *plan.Plan) error {
 	namespace := object.NewNamespace(c.deck.Namespace)
 	key := object.KeyOf(namespace)
 	for _, n := range order.Nodes {
@@ -81,15 +84,15 @@ func (c *deckClient) ensureHome(ctx context.Context, order *plan.Plan) (made boo
 			namespace = n.Object // a policy may insist on its labels
 		}
 	}
-	err = c.client.Persist(ctx, func(ctx context.Context) error {
-		meta, err := apply.EnsureNamespace(ctx, c.client, namespace)
-		made = meta != nil
+	namespace = inventory.AsHome(namespace, c.deck.Name, c.deck.Instance)
+	err := c.client.Persist(ctx, func(ctx context.Context) error {
+		_, err := apply.EnsureNamespace(ctx, c.client, namespace)
 		return err
 	})
 	if err != nil {
-		return false, fmt.Errorf("can't make the deck's namespace %s: %w", c.deck.Namespace, err)
+		return fmt.Errorf("can't make the deck's namespace %s: %w", c.deck.Namespace, err)
 	}
-	return made, nil
+	return nil
 }
 
 // readCluster reads the inventories and the state of every planned object, side by side.

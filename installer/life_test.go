@@ -197,18 +197,19 @@ func TestTheInventoryHoldsMoreThanOneSecretCan(t *testing.T) {
 	w.install(inline("a", "", configMap("a", "")))
 	store, err := inventory.NewStore(sharedConfig)
 	must(t, err)
+	large := &inventory.Inventory{Deck: "large", Namespace: w.Namespace}
 	for range 2 {
-		large := &inventory.Inventory{Deck: "large", Namespace: w.Namespace}
+		large.Entries = nil
 		for range 20_000 {
 			large.Entries = append(large.Entries, inventory.Entry{Kind: "ConfigMap", Name: rand.Text() + rand.Text() + rand.Text(), Hash: rand.Text()})
 		}
 		must(t, store.Save(t.Context(), large))
 		all, err := store.List(t.Context(), nil)
 		must(t, err)
-		testenv.Equal(t, slices.ContainsFunc(all, func(got *inventory.Inventory) bool { return reflect.DeepEqual(got, large) }), true)
+		testenv.Equal(t, slices.ContainsFunc(all, func(got *inventory.Inventory) bool { return reflect.DeepEqual(got.Entries, large.Entries) }), true)
 		testenv.Equal(t, strings.Count(w.Get("secrets", "{.items[*].metadata.name}"), "deck-large"), 2)
 	}
-	must(t, store.Delete(t.Context(), &inventory.Inventory{Deck: "large", Namespace: w.Namespace}))
+	must(t, store.Delete(t.Context(), large))
 	lacks(t, w.Get("secrets", "{.items[*].metadata.name}"), "deck-large")
 }
 

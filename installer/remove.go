@@ -1,9 +1,11 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/internal/redact"
 )
 
@@ -12,13 +14,20 @@ var ErrNotInstalled = errors.New("the deck isn't installed")
 
 // Remove deletes what the deck's inventory lists. It needs none of the deck's sources.
 func Remove(ctx context.Context, cluster Cluster, deck Deck, options Options) (Removal, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	var removal Removal
+	err := underLease(ctx, cluster, deck, func(ctx context.Context, cluster Cluster, lease *inventory.Lease) (err error) {
+		removal, err = remove(ctx, cluster, lease, deck, options)
+		return err
+	})
+	return removal, err
+}
+
+func remove(ctx context.Context, cluster Cluster, lease *inventory.Lease, deck Deck, options Options) (Removal, error) {
 	c, err := connect(ctx, cluster, deck, redact.NewMask(), options)
 	if err != nil {
 		return Removal{}, err
 	}
-	unlock, err := c.lock(ctx)
+	unlock, err := c.lock(ctx, lease)
 	if err != nil {
 		return Removal{}, err
 	}
@@ -28,8 +37,14 @@ func Remove(ctx context.Context, cluster Cluster, deck Deck, options Options) (R
 		return Removal{}, err
 	}
 	if !ledger.Installed {
+		adopted, err := ledger.AdoptHome(ctx)
+		if !adopted {
+			return Removal{}, cmp.Or(err, ErrNotInstalled)
+		}
+	}
+	removed, err := c.pruner(ledger, lease).RemoveAll(ctx)
+	if err == nil && !ledger.Installed && len(removed.Deleted) == 0 {
 		return Removal{}, ErrNotInstalled
 	}
-	removed, err := c.pruner(ledger).RemoveAll(ctx)
 	return newRemoval(removed), err
 }

@@ -29,7 +29,24 @@ type Inventory struct {
 	Origin   string    `json:"origin"`
 	Releases []Release `json:"releases,omitempty"`
 	Entries  []Entry   `json:"entries"`
+	// Problem says why it can't be read. Of the fields above, only Namespace is then set.
+	Problem error `json:"-"`
+
+	// secret is the name of its first Secret, and revision what that was when it was last read or written.
+	secret   string
+	revision revision
 }
+
+// Stage is how far the removal of a release has got. It is empty while no object has been deleted.
+type Stage string
+
+// The stages, in order.
+const (
+	// Deleting says that the pre-delete hooks are through.
+	Deleting Stage = "deleting"
+	// Deleted says that the post-delete hooks are too.
+	Deleted Stage = "deleted"
+)
 
 // Release is a Helm release of the deck.
 type Release struct {
@@ -41,6 +58,7 @@ type Release struct {
 	Found bool `json:"found,omitempty"`
 	// Origin is set if another Deckfile than the inventory's installed it.
 	Origin string `json:"origin,omitempty"`
+	Stage  Stage  `json:"stage,omitempty"`
 }
 
 // ID returns namespace/name.
@@ -70,7 +88,27 @@ type Entry struct {
 	UID string `json:"uid,omitempty"`
 	// Unfinished says that it is a Job with a TTL that no run has seen succeed.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Planned says that no write of it is known, so an object of its name may be anyone's.
+	Planned bool `json:"planned,omitempty"`
+
+	sighting
 }
+
+// sighting is what this run has seen of an object. It isn't stored.
+type sighting struct {
+	// recorded says that this run has looked it up, absent that it wasn't there at the latest look, and written that
+	// this run has written it.
+	recorded, absent, written bool
+}
+
+// storesAs reports whether two entries are the same in what is stored.
+func (e Entry) storesAs(other Entry) bool {
+	e.sighting = other.sighting
+	return e == other
+}
+
+// IsDeleteHook reports whether the object was written by the removal of its release.
+func (e Entry) IsDeleteHook() bool { return e.Hook && e.Source == "" }
 
 // Key returns the key of the entry's object.
 func (e Entry) Key() object.Key {

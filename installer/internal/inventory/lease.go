@@ -2,96 +2,108 @@ package inventory
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
-	"strconv"
-	"strings"
-	"syscall"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 )
 
 const (
-	// leaseLife is how long a holder on another machine may be silent before it counts as dead.
+	// leaseLife is how long a holder may be silent before another run takes its place.
 	leaseLife     = 20 * time.Second
 	renewInterval = 5 * time.Second
+	// runAnnotation tells two runs in one process apart.
+	runAnnotation = "deck.getdeck.dev/run"
 )
 
-// ErrBusy says that another run still holds the deck.
-var ErrBusy = errors.New("another deck is working on this deck")
+var (
+	// ErrBusy says that another run still holds the deck.
+	ErrBusy = errors.New("another deck is working on this deck")
+	// ErrLost says that another run has taken the deck over.
+	ErrLost = errors.New("this run has lost its lock on the deck, and has stopped")
+)
 
-// machine tells this machine's process ids from those of another host, or of another container on this one.
-func machine() string {
-	host, _ := os.Hostname()
-	space, _ := os.Readlink("/proc/self/ns/pid")
-	return strings.TrimSpace(host + " " + space)
+func lostBecause(reason string) error {
+	return fmt.Errorf("%w: %s. Run the same command again if you still want it", ErrLost, reason)
 }
 
-const holderFormat = "process %d on %s"
+// Lease is one run's lock on a deck. It is safe for concurrent use.
+type Lease struct {
+	name, holder, run string
+	// stopRun is called when the lease is lost.
+	stopRun func()
+	leases  coordinationclient.LeaseInterface
 
-// isDead reports whether a holder is a process of this machine that has ended. There is then nothing to wait for.
-func isDead(holder string) bool {
-	number, where, _ := strings.Cut(strings.TrimPrefix(holder, "process "), " on ")
-	id, err := strconv.Atoi(number)
-	if err != nil || where != machine() {
-		return false
-	}
-	process, err := os.FindProcess(id)
-	if err != nil || runtime.GOOS == "windows" {
-		return err != nil
-	}
-	// A killed process lingers as a zombie until its parent asks after it.
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", id))
-	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone) || strings.Contains(string(stat), ") Z ")
+	// renewing is a mutex that a waiter can give up on. It guards version and uid.
+	renewing chan struct{}
+	version  string
+	// uid makes an update fail on a lease that has been deleted, which it would otherwise make anew.
+	uid types.UID
+
+	mutex sync.Mutex
+	// held is false before the lease is taken, and from when it is given up.
+	held bool
+	// trusted is how long after confirmed the lease is sure to be this run's.
+	confirmed time.Time
+	trusted   time.Duration
+	lost      error
 }
 
-// Lock takes a deck's lease, waiting for up to timeout, and holds it until unlock is called.
+// NewLease returns a lease that isn't held yet. If it is ever lost, it calls stopRun.
+func NewLease(name string, stopRun func()) *Lease {
+	return &Lease{name: name, holder: thisProcess(), run: rand.Text(), stopRun: stopRun, renewing: make(chan struct{}, 1)}
+}
+
+// Take takes the lease, waiting for up to timeout, and holds it until release is called.
 // It tells waiting who the holder is, once.
-func Lock(ctx context.Context, config *rest.Config, namespace, name string, timeout time.Duration, waiting func(holder string)) (unlock func(), err error) {
+func (l *Lease) Take(ctx context.Context, config *rest.Config, namespace string, timeout time.Duration, waiting func(holder string)) (release func(), err error) {
 	client, err := coordinationclient.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	leases, me := client.Leases(namespace), fmt.Sprintf(holderFormat, os.Getpid(), machine())
-	var lease *coordinationv1.Lease
-	take := func(ctx context.Context, old *coordinationv1.Lease) error {
-		next := &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{Label: name}},
-			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &me, LeaseDurationSeconds: new(int32(leaseLife.Seconds())), RenewTime: new(metav1.NowMicro())},
-		}
-		var err error
-		if old == nil {
-			next, err = leases.Create(ctx, next, metav1.CreateOptions{})
-		} else {
-			next.ResourceVersion = old.ResourceVersion
-			next, err = leases.Update(ctx, next, metav1.UpdateOptions{})
-		}
-		if err == nil {
-			lease = next
-		}
-		return err
+	l.leases = client.Leases(namespace)
+	ctx = unguarded(ctx)
+	if err := l.awaitTurn(ctx, timeout, waiting); err != nil {
+		return nil, err
 	}
+	l.setHeld(true)
+	keeping, stop := context.WithCancel(ctx)
+	var keeper sync.WaitGroup
+	taken := l.version
+	keeper.Go(func() { l.keep(keeping, taken) })
+	return func() {
+		stop()
+		keeper.Wait()
+		l.delete(ctx)
+	}, nil
+}
+
+func (l *Lease) awaitTurn(ctx context.Context, timeout time.Duration, waiting func(holder string)) error {
 	// Silence is timed here, so that the holder's clock needn't be right. A holder's death is no event to watch for.
-	holder, version, lastHeard := "", "", time.Now()
-	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
-		old, err := leases.Get(ctx, name, metav1.GetOptions{})
+	holder, lastHeard := "", time.Now()
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
+		old, err := l.leases.Get(ctx, l.name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			old = nil
+			old = &coordinationv1.Lease{}
 		} else if err != nil {
 			return false, err
-		} else if held := old.Spec.HolderIdentity; held != nil && !isDead(*held) {
-			if old.ResourceVersion != version {
-				version = old.ResourceVersion
-				lastHeard = time.Now()
-			}
+		}
+		if old.ResourceVersion != l.version {
+			l.version = old.ResourceVersion
+			l.uid = old.UID
+			lastHeard = time.Now()
+		}
+		if held := old.Spec.HolderIdentity; held != nil && !isDead(*held) && !l.isMine(old) {
 			if holder != *held {
 				holder = *held
 				waiting(describe(holder))
@@ -100,40 +112,80 @@ func Lock(ctx context.Context, config *rest.Config, namespace, name string, time
 				return false, nil
 			}
 		}
-		if err = take(ctx, old); apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+		if err = l.write(ctx); apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
 			return false, nil
 		}
 		return err == nil, err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		return nil, fmt.Errorf("%w: %s. Wait for it to end, or stop it", ErrBusy, describe(holder))
-	} else if err != nil {
-		return nil, err
+		return fmt.Errorf("%w: %s. Wait for it to end, or stop it", ErrBusy, describe(holder))
 	}
-
-	renewing, stop := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		wait.UntilWithContext(renewing, func(ctx context.Context) {
-			if time.Since(lease.Spec.RenewTime.Time) > renewInterval/2 {
-				_ = take(ctx, lease) // a renewal that fails is made up for by the next
-			}
-		}, renewInterval)
-	}()
-	return func() {
-		stop()
-		<-stopped
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		// A lease that stays behind names a dead process, and holds nobody up for long.
-		if now, err := leases.Get(ctx, name, metav1.GetOptions{}); err == nil && now.Spec.HolderIdentity != nil && *now.Spec.HolderIdentity == me {
-			_ = leases.Delete(ctx, name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &now.ResourceVersion}})
-		}
-	}, nil
+	return err
 }
 
-func describe(holder string) string {
-	holder, _, _ = strings.Cut(holder, " pid:")
-	return holder
+func (l *Lease) isMine(stored *coordinationv1.Lease) bool {
+	holder := stored.Spec.HolderIdentity
+	return holder != nil && *holder == l.holder && stored.Annotations[runAnnotation] == l.run
+}
+
+// write puts this run's name on the lease, unless that has changed since it was last seen.
+func (l *Lease) write(ctx context.Context) (err error) {
+	began := time.Now()
+	next := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: l.name, ResourceVersion: l.version, Labels: map[string]string{Label: l.name}, Annotations: map[string]string{runAnnotation: l.run},
+		},
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: &l.holder, LeaseDurationSeconds: new(int32(leaseLife.Seconds())), RenewTime: new(metav1.NewMicroTime(began))},
+	}
+	if l.version == "" {
+		next, err = l.leases.Create(ctx, next, metav1.CreateOptions{})
+	} else {
+		next.UID = l.uid
+		next, err = l.leases.Update(ctx, next, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	l.version = next.ResourceVersion
+	l.uid = next.UID
+	l.trust(began, leaseLife-renewInterval) // the rest is for a write that is on its way
+	return nil
+}
+
+// keep renews the lease until ctx ends. Its watch only brings bad news sooner, so it isn't missed if it fails.
+func (l *Lease) keep(ctx context.Context, version string) {
+	var changes <-chan watch.Event
+	if watcher, err := l.leases.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + l.name, ResourceVersion: version}); err == nil {
+		defer watcher.Stop()
+		changes = watcher.ResultChan()
+	}
+	ticker := time.NewTicker(renewInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			_ = l.renew(ctx, true) // one that fails is made up for by the next, or by the next write
+		case change, open := <-changes:
+			stored, isLease := change.Object.(*coordinationv1.Lease)
+			switch {
+			case !open:
+				changes = nil
+			case change.Type == watch.Deleted:
+				l.lose(nil)
+			case isLease && !l.isMine(stored):
+				l.lose(stored)
+			}
+		}
+	}
+}
+
+// delete gives the lease up. One that stays behind holds nobody up for long.
+func (l *Lease) delete(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if now, err := l.leases.Get(ctx, l.name, metav1.GetOptions{}); err == nil && l.isMine(now) {
+		_ = l.leases.Delete(ctx, l.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &now.ResourceVersion}})
+	}
 }

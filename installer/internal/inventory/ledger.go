@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
@@ -23,28 +24,21 @@ type Ledger struct {
 
 	client *kube.Client
 	store  Store
-	// otherObjects and otherReleases hold what other decks have. They don't change.
-	otherObjects  map[object.Key]OtherDeck
-	otherReleases map[string]OtherDeck
+	// namespaces are where a user who may not list all inventories looks for them.
+	namespaces []string
+	others     atomic.Pointer[others]
 
 	mutex sync.Mutex
 	// In entries and releases, Origin is always set.
 	entries  map[object.Key]*Entry
 	order    []object.Key
 	releases []Release
-	dirty    bool
-	// madeHome says that this run made the deck's namespace, which it had to before it could record that.
-	madeHome bool
-	// saving keeps an older state from overwriting a newer one.
-	saving sync.Mutex
-}
+	// dirty says that something isn't stored yet, and urgent that it must be before the next write.
+	dirty, urgent bool
 
-// OtherDeck is another deck that has the same object or release.
-type OtherDeck struct {
-	// Name completes "deck ", with its namespace.
-	Name string
-	// found says that it was there before that deck, too.
-	found bool
+	// saving keeps an older state from overwriting a newer one. It guards revision.
+	saving   sync.Mutex
+	revision revision
 }
 
 // Open reads the inventories of the deck and of all others. A user who may not list them all gets those of the namespaces.
@@ -57,19 +51,18 @@ func Open(ctx context.Context, client *kube.Client, deck Deck, namespaces []stri
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{
-		Deck: deck, client: client, store: store,
-		otherObjects: map[object.Key]OtherDeck{}, otherReleases: map[string]OtherDeck{}, entries: map[object.Key]*Entry{},
-	}
+	l := &Ledger{Deck: deck, client: client, store: store, namespaces: namespaces, entries: map[object.Key]*Entry{}}
+	l.loadOthers(inventories)
 	for _, stored := range inventories {
-		sameDeck := strings.EqualFold(stored.Deck, deck.Name) && stored.Instance == deck.Instance
-		if sameDeck && stored.Namespace == deck.Namespace {
+		switch {
+		case l.isOwnInventory(stored) && stored.Problem != nil:
+			return nil, stored.Problem
+		case l.isOwnInventory(stored):
 			l.loadOwn(stored)
-			continue
-		}
-		l.loadOther(stored)
-		// A Deckfile whose namespace is a variable may well be installed twice, so that one is left to itself.
-		if sameDeck && stored.Origin == deck.Origin {
+		case stored.Problem != nil:
+			warn(fmt.Sprintf("nothing is pruned or removed for as long as %v.", stored.Problem))
+		case strings.EqualFold(stored.Deck, deck.Name) && stored.Instance == deck.Instance && stored.Origin == deck.Origin:
+			// A Deckfile whose namespace is a variable may well be installed twice, so that one is left to itself.
 			warn(fmt.Sprintf("this deck is also installed in namespace %s, which is left as it is.", stored.Namespace))
 		}
 	}
@@ -78,6 +71,7 @@ func Open(ctx context.Context, client *kube.Client, deck Deck, namespaces []stri
 
 func (l *Ledger) loadOwn(stored *Inventory) {
 	l.Installed = true
+	l.revision = stored.revision
 	l.dirty = stored.Origin != l.Deck.Origin
 	for _, entry := range stored.Entries {
 		entry.Origin = cmp.Or(entry.Origin, stored.Origin)
@@ -89,24 +83,11 @@ func (l *Ledger) loadOwn(stored *Inventory) {
 	}
 }
 
-func (l *Ledger) loadOther(stored *Inventory) {
-	name := stored.Deck + " in namespace " + stored.Namespace
-	for _, entry := range stored.Entries {
-		key := l.client.Resolve(entry.Key())
-		if other, known := l.otherObjects[key]; !known || other.found {
-			l.otherObjects[key] = OtherDeck{name, entry.Found}
-		}
-	}
-	for _, r := range stored.Releases {
-		l.otherReleases[r.ID()] = OtherDeck{name, r.Found}
-	}
-}
-
 // put must be called with the mutex held.
 func (l *Ledger) put(entry Entry) {
 	key := l.client.Resolve(entry.Key())
 	entry.Namespace = key.Namespace
-	if l.entries[key] == nil {
+	if _, listed := l.entries[key]; !listed {
 		l.order = append(l.order, key)
 	}
 	l.entries[key] = &entry
@@ -141,18 +122,6 @@ func (l *Ledger) All() Records {
 		}
 	}
 	return all
-}
-
-// SharesObject returns another deck that has an object too, if there is one.
-func (l *Ledger) SharesObject(key object.Key) (OtherDeck, bool) {
-	other, shared := l.otherObjects[key]
-	return other, shared
-}
-
-// SharesRelease returns another deck that has a release too, if there is one.
-func (l *Ledger) SharesRelease(r Release) (OtherDeck, bool) {
-	other, shared := l.otherReleases[r.ID()]
-	return other, shared
 }
 
 // OtherOrigin returns a Deckfile other than this run's that installed some of these entries, or "".

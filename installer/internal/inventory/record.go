@@ -5,100 +5,131 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/deletion"
 )
-
-// MadeHome notes that this run made the deck's namespace.
-func (l *Ledger) MadeHome() {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.madeHome = true
-}
 
 // Record stores what is about to be written, so that nothing that deck makes is ever unaccounted for.
 // Whatever is in existing already counts as found, and is never deleted.
 func (l *Ledger) Record(ctx context.Context, records Records, existing *kube.Existing) error {
-	grew := false
 	for _, entry := range records.Entries {
 		live, err := existing.Lookup(ctx, entry.Key())
 		unreadable := errors.Is(err, kube.ErrUnknown)
 		if err != nil && !unreadable {
 			return err
 		}
-		isNew := l.recordEntry(entry, live, unreadable)
-		grew = grew || isNew
+		l.recordEntry(entry, live, unreadable)
 	}
 	for _, release := range records.Releases {
-		isNew := l.recordRelease(release)
-		grew = grew || isNew
+		maker := deletion.Deck
+		if release.Found {
+			// The release that has the name now may not be the one that deck recorded.
+			var err error
+			_, maker, err = l.LookUpRelease(ctx, Release{Name: release.Name, Namespace: release.Namespace})
+			if err != nil {
+				return fmt.Errorf("can't read the Helm release %s: %w", release.ID(), err)
+			}
+		}
+		l.recordRelease(release, maker)
 	}
-	if !grew {
-		return nil
-	}
-	if err := l.client.Persist(ctx, l.save); err != nil {
-		return fmt.Errorf("can't write the deck's inventory to namespace %s: %w", l.Deck.Namespace, err)
-	}
-	return nil
+	return l.Commit(ctx)
 }
 
-// recordEntry takes an object that can't be read for one that exists.
-func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) (isNew bool) {
+func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	entry.Origin = l.Deck.Origin
-	if old := l.find(entry.Key()); old != nil {
-		entry.Namespace = old.Namespace
-		entry.Hash = old.Hash
-		entry.ResourceVersion = old.ResourceVersion
-		entry.UID = old.UID
-		entry.Unfinished = old.Unfinished
-		entry.Found = old.Found && (live != nil || unreadable) && !l.isOwn(entry)
-		l.dirty = l.dirty || *old != entry
-		*old = entry
-		return false
+	old := l.find(entry.Key())
+	if old == nil {
+		l.addEntry(entry, live, unreadable)
+		return
 	}
-	other, shared := l.otherObjects[l.client.Resolve(entry.Key())]
-	exists := live != nil && live.DeletionTimestamp == nil || unreadable
-	entry.Found = exists && !l.isOwn(entry) && (!shared || other.found)
+	before := *old
+	old.Source = entry.Source
+	old.Release = entry.Release
+	old.Hook = entry.Hook
+	// Data doesn't change hands because another Deckfile has a claim of the same name.
+	if kind := entry.Key().GroupKind; kind != object.Claim && kind != object.Volume {
+		old.Origin = l.Deck.Origin
+	}
+	l.dirty = l.dirty || *old != before
+	// A later look may be the first one over again, and older than what Notice has been told.
+	if !unreadable && !old.written && (!old.recorded || old.Release != before.Release || old.IsDeleteHook()) {
+		l.reassess(old, live)
+	}
+	old.recorded = true
+}
+
+// addEntry takes an object that can't be read for one that exists. It must be called with the mutex held.
+func (l *Ledger) addEntry(entry Entry, live *kube.Meta, unreadable bool) {
+	entry.Origin = l.Deck.Origin
+	entry.recorded = true
+	entry.absent = !unreadable && (live == nil || live.DeletionTimestamp != nil)
+	if live == nil {
+		live = &kube.Meta{}
+	}
+	other, _ := l.SharesObject(l.client.Resolve(entry.Key()))
+	switch {
+	case entry.absent, entry.adopts(live):
+		entry.Planned = true
+	case l.isMarkedHome(entry, live), l.MakerOf(other.entry, live) == deletion.Deck:
+		entry.UID = ShortUID(live)
+	default:
+		entry.Found = true
+	}
 	l.put(entry)
 	l.dirty = true
-	return true
+	l.urgent = true
 }
 
-// isOwn reports whether an object is deck's to delete although it existed at the first look.
-func (l *Ledger) isOwn(entry Entry) bool {
-	kind := entry.Key().GroupKind
-	madeHome := l.madeHome && kind == object.Namespace && entry.Name == l.Deck.Namespace
-	// What a release takes over, helm uninstall would delete too.
-	return madeHome || entry.Release != "" && !object.HoldsData(kind)
-}
-
-func (l *Ledger) recordRelease(release Release) (isNew bool) {
+func (l *Ledger) recordRelease(release Release, maker deletion.Maker) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	release.Origin = l.Deck.Origin
-	if at := slices.IndexFunc(l.releases, release.Is); at >= 0 {
-		release.Found = release.Found && l.releases[at].Found
-		l.dirty = l.dirty || l.releases[at] != release
-		l.releases[at] = release
-		return false
+	at := slices.IndexFunc(l.releases, release.Is)
+	if at < 0 {
+		other, shared := l.SharesRelease(release)
+		release.Found = release.Found && (!shared || other.found)
+		at = len(l.releases)
+		l.releases = append(l.releases, Release{})
+	} else {
+		release.Found = release.Found && (l.releases[at].Found || maker != deletion.Deck)
 	}
-	other, shared := l.otherReleases[release.ID()]
-	release.Found = release.Found && (!shared || other.found)
-	l.releases = append(l.releases, release)
-	l.dirty = true
-	return true
+	l.setRelease(at, release)
+}
+
+// setRelease must be called with the mutex held.
+func (l *Ledger) setRelease(at int, release Release) {
+	if l.releases[at] != release {
+		l.releases[at] = release
+		l.dirty = true
+		l.urgent = true
+	}
+}
+
+// UpdateRelease notes how far the removal of a release has got.
+func (l *Ledger) UpdateRelease(release Release) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if at := slices.IndexFunc(l.releases, release.Is); at >= 0 {
+		l.setRelease(at, release)
+	}
 }
 
 // Wrote notes the outcome of a write.
 func (l *Ledger) Wrote(key object.Key, hash string, meta *kube.Meta) {
 	l.update(key, func(entry *Entry) {
+		// Someone else may have made it since the latest look.
+		if entry.absent && !entry.written && !entry.adopts(meta) && predatesWrite(meta) {
+			entry.Found = true
+			l.urgent = true
+		}
 		entry.Hash = hash
 		entry.ResourceVersion = meta.ResourceVersion
 		entry.UID = ShortUID(meta)
+		entry.Planned = false
+		entry.written = true
 	})
 }
 
@@ -121,12 +152,9 @@ func (l *Ledger) update(key object.Key, change func(*Entry)) {
 	if entry := l.find(key); entry != nil {
 		before := *entry
 		change(entry)
-		l.dirty = l.dirty || before != *entry
+		l.dirty = l.dirty || !entry.storesAs(before)
 	}
 }
-
-// ShortUID returns as much of an object's UID as an entry holds.
-func ShortUID(meta *kube.Meta) string { return string(meta.UID[:min(len(meta.UID), 8)]) }
 
 // Adopt adds an entry for an object that one of the deck's own has made.
 func (l *Ledger) Adopt(entry Entry) {
@@ -134,13 +162,34 @@ func (l *Ledger) Adopt(entry Entry) {
 	defer l.mutex.Unlock()
 	l.put(entry)
 	l.dirty = true
+	l.urgent = true
+}
+
+// AdoptHome gives a deck with no inventory its namespace, if a run made that and got no further. It reports whether it did.
+func (l *Ledger) AdoptHome(ctx context.Context) (bool, error) {
+	entry := EntryFor(l.Home(), "")
+	live, err := l.client.Existing().Lookup(ctx, l.Home())
+	if errors.Is(err, kube.ErrUnknown) {
+		return false, nil
+	}
+	if live == nil || !l.isMarkedHome(entry, live) {
+		return false, err
+	}
+	entry.Origin = l.Deck.Origin
+	entry.UID = ShortUID(live)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.put(entry)
+	return true, nil
 }
 
 // Forget drops an object's entry.
 func (l *Ledger) Forget(key object.Key) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	delete(l.entries, key)
+	if l.entries[key] != nil {
+		l.entries[key] = nil // its place in the order stays, in case it comes back
+	}
 	l.dirty = true
 }
 
@@ -150,57 +199,4 @@ func (l *Ledger) ForgetRelease(release Release) {
 	defer l.mutex.Unlock()
 	l.releases = slices.DeleteFunc(l.releases, release.Is)
 	l.dirty = true
-}
-
-// Flush stores what has changed since the last Record. It tries briefly even if ctx has ended.
-func (l *Ledger) Flush(ctx context.Context) error {
-	timeout := 10 * time.Second
-	if ctx.Err() != nil {
-		timeout = time.Second
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
-	defer cancel()
-	return l.save(ctx)
-}
-
-// Delete removes the inventory from the cluster.
-func (l *Ledger) Delete(ctx context.Context) error { return l.store.Delete(ctx, l.header()) }
-
-func (l *Ledger) header() *Inventory {
-	return &Inventory{Deck: l.Deck.Name, Instance: l.Deck.Instance, Namespace: l.Deck.Namespace, Origin: l.Deck.Origin}
-}
-
-func (l *Ledger) swapDirty(dirty bool) (was bool) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	was = l.dirty
-	l.dirty = dirty
-	return was
-}
-
-func (l *Ledger) save(ctx context.Context) error {
-	l.saving.Lock()
-	defer l.saving.Unlock()
-	wasDirty := l.swapDirty(false)
-	if !wasDirty {
-		return nil
-	}
-	stored, all := l.header(), l.All()
-	stored.Entries = all.Entries
-	stored.Releases = all.Releases
-	for i, entry := range stored.Entries {
-		if entry.Origin == stored.Origin {
-			stored.Entries[i].Origin = ""
-		}
-	}
-	for i, release := range stored.Releases {
-		if release.Origin == stored.Origin {
-			stored.Releases[i].Origin = ""
-		}
-	}
-	err := l.store.Save(ctx, stored)
-	if err != nil {
-		l.swapDirty(true)
-	}
-	return err
 }

@@ -37,6 +37,7 @@ func NewStore(config *rest.Config) (Store, error) {
 }
 
 // List returns every inventory that this user can see: those of all namespaces, or else those of the given ones.
+// One that can't be read has a Problem.
 func (s Store) List(ctx context.Context, namespaces []string) ([]*Inventory, error) {
 	options := metav1.ListOptions{LabelSelector: Label}
 	all, err := s.core.Secrets("").List(ctx, options)
@@ -62,38 +63,47 @@ func (s Store) List(ctx context.Context, namespaces []string) ([]*Inventory, err
 		}
 		inventory, err := decode(head, all.Items)
 		if err != nil {
-			return nil, fmt.Errorf("the inventory in Secret %s/%s %w", head.Namespace, head.Name, err)
+			inventory = &Inventory{Problem: fmt.Errorf("the inventory in Secret %s/%s %w", head.Namespace, head.Name, err)}
 		}
+		inventory.Namespace = head.Namespace
+		inventory.secret = head.Name
+		inventory.revision = revision{version: head.ResourceVersion, digests: []digest{digestOf(&head)}}
 		inventories = append(inventories, inventory)
 	}
 	return inventories, nil
 }
 
-var errDamaged = errors.New("is damaged. Delete that Secret to go on: deck then takes the deck's objects for ones that it found, and never deletes them")
-
 func decode(head corev1.Secret, secrets []corev1.Secret) (*Inventory, error) {
 	if version, _ := strconv.Atoi(string(head.Data["formatVersion"])); version > format {
 		return nil, fmt.Errorf("has format %d, and this deck reads up to %d. Upgrade deck", version, format)
 	}
+	damaged := fmt.Errorf("is damaged. To go on, run kubectl delete secret -n %s -l %s=%s and get that deck again. "+
+		"deck then takes its objects for ones that it found, and never deletes them", head.Namespace, Label, head.Name)
 	packed := slices.Clone(head.Data["data"])
 	for name := range strings.FieldsSeq(string(head.Data["parts"])) {
 		at := slices.IndexFunc(secrets, func(s corev1.Secret) bool { return s.Namespace == head.Namespace && s.Name == name })
 		if at < 0 {
-			return nil, errDamaged
+			return nil, damaged
 		}
 		packed = append(packed, secrets[at].Data["data"]...)
 	}
-	var inventory Inventory
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil || json.NewDecoder(io.LimitReader(reader, 256<<20)).Decode(&inventory) != nil {
-		return nil, errDamaged
+	if err != nil {
+		return nil, damaged
 	}
-	inventory.Namespace = head.Namespace
+	var inventory Inventory
+	limited := io.LimitReader(reader, 256<<20)
+	decodeErr := json.NewDecoder(limited).Decode(&inventory)
+	_, checksumErr := io.Copy(io.Discard, limited)
+	if decodeErr != nil || checksumErr != nil || Name(inventory.Deck, inventory.Instance) != head.Name {
+		return nil, damaged
+	}
 	return &inventory, nil
 }
 
 // Save stores an inventory. One that is too large for a Secret goes into more, which the first names and which are
-// written before it, so that a run that is killed leaves the old inventory or the new.
+// written before it, so that a run that is killed leaves the old inventory or the new. It fails with ErrLost if
+// another run has written the inventory since this one was read.
 func (s Store) Save(ctx context.Context, inventory *Inventory) error {
 	inventory.FormatVersion = format
 	var packed bytes.Buffer
@@ -102,25 +112,23 @@ func (s Store) Save(ctx context.Context, inventory *Inventory) error {
 		return err
 	}
 	name, secrets := Name(inventory.Deck, inventory.Instance), s.core.Secrets(inventory.Namespace)
-	put := func(secretName string, data map[string][]byte) error {
+	secret := func(secretName string, data map[string][]byte) *corev1.Secret {
 		data["formatVersion"] = []byte(strconv.Itoa(format))
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secretName, Labels: map[string]string{Label: name}}, Type: secretType, Data: data}
-		_, err := secrets.Update(ctx, secret, metav1.UpdateOptions{})
-		if apierrors.IsNotFound(err) {
-			_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
-		}
-		return err
+		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secretName, Labels: map[string]string{Label: name}}, Type: secretType, Data: data}
 	}
 	chunks := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
 	var parts []string
 	for _, chunk := range chunks[1:] {
 		sum := sha256.Sum256(chunk)
-		parts = append(parts, fmt.Sprintf("%s-%x", name, sum[:6]))
-		if err := put(parts[len(parts)-1], map[string][]byte{"data": chunk}); err != nil {
+		part := secret(fmt.Sprintf("%s-%x", name, sum[:6]), map[string][]byte{"data": chunk})
+		parts = append(parts, part.Name)
+		// A part is named after its content.
+		if _, err := secrets.Create(ctx, part, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 	}
-	if err := put(name, map[string][]byte{"data": chunks[0], "parts": []byte(strings.Join(parts, " "))}); err != nil || len(parts) == 0 {
+	head := secret(name, map[string][]byte{"data": chunks[0], "parts": []byte(strings.Join(parts, " "))})
+	if err := inventory.revision.replace(ctx, secrets, head); err != nil || len(parts) == 0 {
 		return err
 	}
 	return s.deleteParts(ctx, inventory, append(parts, name))
@@ -134,10 +142,10 @@ func (s Store) deleteParts(ctx context.Context, inventory *Inventory, keep []str
 	return s.core.Secrets(inventory.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, options)
 }
 
-// Delete removes an inventory.
+// Delete removes an inventory. Like Save, it leaves another run's alone.
 func (s Store) Delete(ctx context.Context, inventory *Inventory) error {
-	err := s.core.Secrets(inventory.Namespace).Delete(ctx, Name(inventory.Deck, inventory.Instance), metav1.DeleteOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
+	err := inventory.revision.delete(ctx, s.core.Secrets(inventory.Namespace), Name(inventory.Deck, inventory.Instance))
+	if err != nil {
 		return err
 	}
 	return s.deleteParts(ctx, inventory, nil)

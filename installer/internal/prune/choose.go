@@ -3,13 +3,12 @@ package prune
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/getdeck/deck/installer/internal/inventory"
-	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/deletion"
 )
-
-const foundReason = "it was there before deck was"
 
 // choose looks each entry up, and sorts out what is gone and what isn't deck's to delete.
 func (s *sweep) choose(ctx context.Context, entries []inventory.Entry) error {
@@ -28,88 +27,96 @@ func (s *sweep) choose(ctx context.Context, entries []inventory.Entry) error {
 		case entry.Found && (key.GroupKind == object.Namespace || live == nil):
 			s.Ledger.Forget(entry.Key())
 		case err != nil:
-			s.keep(key, "it can't be read")
-			s.unfinished = true
+			s.postpone(key, "it can't be read")
 		case live == nil:
 			s.Ledger.Forget(entry.Key())
 		default:
-			s.consider(target{entry, key, live})
+			s.consider(ctx, target{Entry: entry, key: key, live: live})
 		}
 	}
 	return nil
 }
 
-// consider adds an object that exists to the targets, or keeps it.
-func (s *sweep) consider(t target) {
-	reason := s.whyNotOwn(t)
+// consider adds an object that exists to the targets, or keeps it. Only deck remove goes on to ask about data.
+func (s *sweep) consider(ctx context.Context, t target) {
+	// A Namespace or a CRD goes only if it turns out to be empty.
+	t.agreed = s.deletesData && (s.DeleteClaims || t.wave() != storage)
+	verdict := s.judge(ctx, t)
 	switch {
-	case reason != "":
-		s.keep(t.key, reason)
-		s.protect(t.key, t.live)
-		s.Ledger.Forget(t.Key())
-	case object.HoldsData(t.key.GroupKind) && !s.deletesData:
-		s.keep(t.key, "it has left the deck, but may hold data. deck remove deletes it")
-		s.protect(t.key, t.live)
-	default:
+	case verdict.Action == deletion.Delete, verdict.Action == deletion.Ask && s.deletesData:
 		s.targets = append(s.targets, t)
+	case verdict.Action == deletion.Ask:
+		s.keep(t.key, "it has left the deck, but may hold data. deck remove deletes it")
+	default:
+		s.spare(t, verdict)
 	}
 }
 
-// whyNotOwn says why an object will never be deck's to delete, or returns "".
-func (s *sweep) whyNotOwn(t target) string {
-	other, shared := s.Ledger.SharesObject(t.key)
-	release := s.Ledger.ForeignRelease(t.live)
-	switch {
-	case t.Found:
-		return foundReason
-	case shared:
-		return "deck " + other.Name + " has it too"
-	case release != "":
+// judge applies the rule to an object.
+func (s *sweep) judge(ctx context.Context, t target) deletion.Verdict {
+	return deletion.Decide(deletion.Facts{
+		Maker: s.Ledger.MakerOf(t.Entry, t.live), Needed: s.whoNeeds(ctx, t), Doubt: s.doubt(),
+		HoldsData: object.HoldsData(t.key.GroupKind), Agreed: t.agreed,
+	})
+}
+
+// spare reports an object that stays, and forgets it if it will never be deck's to delete.
+func (s *sweep) spare(t target, verdict deletion.Verdict) {
+	if verdict.Action != deletion.Disown {
+		s.postpone(t.key, verdict.Reason)
+		return
+	}
+	s.keep(t.key, verdict.Reason)
+	s.Ledger.Forget(t.Key())
+}
+
+func (s *sweep) doubt() string {
+	if s.Ledger.Unreadable() != nil {
+		return "a deck whose inventory can't be read may have it too"
+	}
+	return ""
+}
+
+func hasItToo(other inventory.OtherDeck) string { return "deck " + other.Name + " has it too" }
+
+// whoNeeds says who else has an object or wants it to stay, or returns "".
+func (s *sweep) whoNeeds(ctx context.Context, t target) string {
+	if other, shared := s.Ledger.SharesObject(t.key); shared {
+		return hasItToo(other)
+	}
+	// What was kept when its release went still has that release's marks.
+	if release := s.Ledger.ForeignRelease(t.live); release != "" && (release != t.Release || s.isInstalled(ctx, release)) {
 		return "it belongs to the Helm release " + release
-	case t.madeByOthers():
-		return "something other than deck made it"
-	case t.live.Annotations["helm.sh/resource-policy"] == "keep" && t.Release != "":
+	}
+	if t.live.Annotations["helm.sh/resource-policy"] == "keep" && t.Release != "" {
 		return "it has helm.sh/resource-policy: keep"
 	}
 	return ""
 }
 
-// madeByOthers reports whether the live object is another than the one that deck wrote under its name.
-func (t target) madeByOthers() bool {
-	if len(t.live.ManagedFields) == 0 || kube.WrittenByDeck(t.live) {
-		return false
+// isInstalled takes a release that can't be looked up for one that exists.
+func (s *sweep) isInstalled(ctx context.Context, id string) bool {
+	if _, known := s.installed[id]; !known {
+		namespace, name, _ := strings.Cut(id, "/")
+		exists, _, err := s.Ledger.LookUpRelease(ctx, inventory.Release{Namespace: namespace, Name: name})
+		s.installed[id] = exists || err != nil
 	}
-	// The deck's own namespace is made before its entry is, which then has no UID.
-	isHome := t.UID == "" && t.key.GroupKind == object.Namespace
-	return !isHome && t.UID != inventory.ShortUID(t.live)
+	return s.installed[id]
 }
 
-// spareReleases takes out, with their objects, the releases that were there before deck or that another deck has too.
-func (s *sweep) spareReleases(records inventory.Records) inventory.Records {
-	var rest inventory.Records
-	spared := map[string]bool{}
-	for _, r := range records.Releases {
-		other, shared := s.Ledger.SharesRelease(r)
-		if !r.Found && !shared {
-			rest.Releases = append(rest.Releases, r)
-			continue
-		}
-		reason := foundReason
-		if shared {
-			reason = "deck " + other.Name + " has it too"
-		}
-		s.Kept = append(s.Kept, Kept{"Helm release " + r.ID(), reason})
-		s.Ledger.ForgetRelease(r)
-		spared[r.ID()] = true
+// judgeAgain returns those of a batch that may still go. Another deck may have installed some since the sweep began.
+func (s *sweep) judgeAgain(ctx context.Context, batch []target) (rest []target, err error) {
+	if err := s.Ledger.RereadOthers(ctx); err != nil {
+		return nil, err
 	}
-	for _, entry := range records.Entries {
-		if spared[entry.Release] {
-			s.Ledger.Forget(entry.Key())
+	for _, t := range batch {
+		if verdict := s.judge(ctx, t); verdict.Action == deletion.Delete {
+			rest = append(rest, t)
 		} else {
-			rest.Entries = append(rest.Entries, entry)
+			s.spare(t, verdict)
 		}
 	}
-	return rest
+	return rest, nil
 }
 
 // takeTargets removes the targets for which pick is true, and returns them.

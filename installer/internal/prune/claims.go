@@ -6,65 +6,73 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/deletion"
 )
 
-// protect notes an object that stays, if it is a claim, so that its owner stays too.
-func (s *sweep) protect(key object.Key, live *kube.Meta) {
-	if key.GroupKind == object.Claim {
-		s.keptClaims = append(s.keptClaims, live)
+// settleData finds the data that would go with the targets, asks about it, and keeps the owners of what stays.
+func (s *sweep) settleData(ctx context.Context) error {
+	lineage, err := traceLineage(ctx, s.Client, s.targets)
+	if err != nil {
+		return fmt.Errorf("can't find out which claims would go with the deck's objects: %w", err)
 	}
+	if err := s.addDerivedClaims(ctx, lineage); err != nil {
+		return err
+	}
+	blindSpots := slices.DeleteFunc(lineage.blindSpots, func(b blindSpot) bool { return !slices.ContainsFunc(s.targets, b.covers) })
+	if agreed := s.askAboutData(blindSpots); !agreed {
+		for _, b := range blindSpots {
+			for _, t := range s.takeTargets(b.covers) {
+				s.postpone(t.key, "deck can't tell whether it owns "+b.what+". deck remove -y deletes it")
+			}
+		}
+	}
+	s.spareOwners(lineage.holders)
+	return nil
 }
 
-func (t target) owns(claim *kube.Meta) bool {
-	// A pod's own claim is an ephemeral volume.
-	return t.key.GroupKind != object.Pod && slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == t.live.UID })
+// addDerivedClaims adds the claims and volumes that would go with the targets, and the claims that a StatefulSet among
+// them has made, which would stay behind.
+func (s *sweep) addDerivedClaims(ctx context.Context, lineage *lineage) error {
+	var derived []inventory.Entry
+	adopt := func(h holder, maker target) {
+		if s.Ledger.Has(h.key) {
+			return
+		}
+		entry := inventory.EntryFor(h.key, maker.Source)
+		entry.Origin = maker.Origin
+		entry.UID = inventory.ShortUID(h.live)
+		s.Ledger.Adopt(entry)
+		derived = append(derived, entry)
+	}
+	for _, t := range s.targets {
+		templates := s.claimTemplates(ctx, t)
+		for _, h := range lineage.holders {
+			if t.made(h.live, templates) {
+				adopt(h, t)
+			}
+		}
+	}
+	for _, h := range lineage.holders {
+		if h.doomed {
+			adopt(h, lineage.firstTarget(h))
+		}
+	}
+	return s.choose(ctx, derived)
 }
 
 // made reports whether a StatefulSet with these claim templates made a claim.
 func (t target) made(claim *kube.Meta, templates []map[string]any) bool {
 	// A claim of that name that is older than the set was put there for it, perhaps from a backup.
-	if claim.CreationTimestamp.Before(&t.live.CreationTimestamp) {
+	if claim.Namespace != t.key.Namespace || claim.CreationTimestamp.Before(&t.live.CreationTimestamp) {
 		return false
 	}
 	return slices.ContainsFunc(templates, func(template map[string]any) bool {
 		ordinal, named := strings.CutPrefix(claim.Name, object.Text(template, "metadata", "name")+"-"+t.Name+"-")
-		return named && strings.Trim(ordinal, "0123456789") == ""
+		return named && ordinal != "" && strings.Trim(ordinal, "0123456789") == ""
 	})
-}
-
-// addDerivedClaims adds the claims that the targets own, which would go with them, and those that a StatefulSet
-// among them has made, which would stay behind.
-func (s *sweep) addDerivedClaims(ctx context.Context) error {
-	existing := map[string][]kube.Meta{}
-	var derived []inventory.Entry
-	for _, t := range s.targets {
-		namespace := t.key.Namespace
-		if _, listed := existing[namespace]; !listed {
-			existing[namespace], _ = s.Client.ListMeta(ctx, kube.Query{Kind: object.Claim, Namespace: namespace})
-		}
-		templates := s.claimTemplates(ctx, t)
-		for _, claim := range existing[namespace] {
-			if !t.made(&claim, templates) && !t.owns(&claim) {
-				continue
-			}
-			key := object.Named(object.Claim, claim.Namespace, claim.Name)
-			if !s.Ledger.Has(key) {
-				entry := inventory.EntryFor(key, t.Source)
-				entry.Origin = t.Origin
-				entry.UID = inventory.ShortUID(&claim)
-				s.Ledger.Adopt(entry)
-				derived = append(derived, entry)
-			} else if !slices.ContainsFunc(s.targets, func(other target) bool { return other.key == key }) {
-				s.protect(key, &claim)
-			}
-		}
-	}
-	return s.choose(ctx, derived)
 }
 
 func (s *sweep) claimTemplates(ctx context.Context, t target) []map[string]any {
@@ -78,35 +86,59 @@ func (s *sweep) claimTemplates(ctx context.Context, t target) []map[string]any {
 	return object.Maps(set.Object, "spec", "volumeClaimTemplates")
 }
 
-// askAboutClaims takes the claims and volumes off the list unless the user agrees.
-func (s *sweep) askAboutClaims() {
-	isStorage := func(t target) bool { return t.wave() == storage }
+// askAboutData takes the claims and volumes off the list unless the user agrees, also to what may be in the blind spots.
+func (s *sweep) askAboutData(blindSpots []blindSpot) (agreed bool) {
+	verdict := deletion.Decide(deletion.Facts{Maker: deletion.Deck, HoldsData: true, Agreed: s.deletesData && s.DeleteClaims})
+	if verdict.Action == deletion.Delete {
+		return true
+	}
+	isUnasked := func(t target) bool { return t.wave() == storage && !t.agreed }
 	var names []string
 	for _, t := range s.targets {
-		if isStorage(t) {
+		if isUnasked(t) {
 			names = append(names, t.key.String())
 		}
 	}
-	if len(names) == 0 || s.DeleteClaims {
-		return
+	for _, b := range blindSpots {
+		names = append(names, "perhaps "+b.what)
 	}
-	agreed := s.Confirm(fmt.Sprintf("Delete these, and the data in them?\n  %s\n", strings.Join(names, "\n  ")))
-	if agreed {
-		return
+	if len(names) == 0 || !s.deletesData {
+		return false
 	}
-	for _, t := range s.takeTargets(isStorage) {
-		s.keep(t.key, "it holds data. deck remove -y deletes it")
-		s.protect(t.key, t.live)
+	agreed = s.Confirm(fmt.Sprintf("Delete these, and the data in them?\n  %s\n", strings.Join(slices.Compact(names), "\n  ")))
+	for _, t := range s.takeTargets(isUnasked) {
+		if agreed {
+			t.agreed = true
+			s.targets = append(s.targets, t)
+		} else {
+			s.postpone(t.key, verdict.Reason+". deck remove -y deletes it")
+		}
 	}
-	s.unfinished = true
+	return agreed
 }
 
-// spareOwners keeps what owns a claim that is kept, since the garbage collector would take the claim too.
-func (s *sweep) spareOwners() {
-	ownsKept := func(t target) bool { return slices.ContainsFunc(s.keptClaims, t.owns) }
-	for _, t := range s.takeTargets(ownsKept) {
-		claim := s.keptClaims[slices.IndexFunc(s.keptClaims, t.owns)]
-		s.keep(t.key, "deleting it would delete the claim "+claim.Name)
-		s.unfinished = true
+// spareOwners keeps what a claim or volume that stays depends on, since the garbage collector would take that too.
+func (s *sweep) spareOwners(holders []holder) {
+	going := map[object.Key]bool{}
+	for _, t := range s.targets {
+		going[t.key] = true
+	}
+	for _, h := range holders {
+		if going[h.key] {
+			continue
+		}
+		for _, ancestor := range h.ancestors {
+			s.guarded[ancestor] = h.key
+		}
+		if !h.doomed {
+			continue
+		}
+		noun := "claim"
+		if h.key.GroupKind == object.Volume {
+			noun = "volume"
+		}
+		for _, t := range s.takeTargets(func(t target) bool { return slices.Contains(h.ancestors, t.key) }) {
+			s.postpone(t.key, fmt.Sprintf("deleting it would delete the %s %s", noun, h.key.Name))
+		}
 	}
 }

@@ -52,12 +52,9 @@ func isForeignFinalizer(name string) bool {
 	return !strings.Contains(name, "kubernetes.io/") && name != metav1.FinalizerDeleteDependents && name != metav1.FinalizerOrphanDependents
 }
 
-// isDeleteHook reports whether this very sweep wrote the object.
-func (t target) isDeleteHook() bool { return t.Hook && t.Source == "" }
-
 func (s *sweep) deleteWaves(ctx context.Context, first, last wave) error {
 	for current := first; current <= last; current++ {
-		due := s.takeTargets(func(t target) bool { return t.wave() == current && (!t.isDeleteHook() || last == namespaces) })
+		due := s.takeTargets(func(t target) bool { return t.wave() == current })
 		batches := [][]target{due}
 		switch current {
 		case finalized:
@@ -90,9 +87,16 @@ func bySource(targets []target) (groups [][]target) {
 }
 
 func (s *sweep) deleteBatch(parent context.Context, batch []target) error {
+	if len(batch) == 0 {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(parent, s.Timeout)
 	defer cancel()
-	err := s.sendDeletes(ctx, batch)
+	batch, err := s.judgeAgain(ctx, batch)
+	if err != nil {
+		return err
+	}
+	err = s.sendDeletes(ctx, batch)
 	if err != nil && kube.Classify(err).Cause == kube.WebhookDown {
 		// The webhook that is in the way may be the deck's own, with its backend down.
 		webhooksErr := s.deleteWaves(ctx, webhooks, webhooks)
@@ -112,7 +116,7 @@ func (s *sweep) deleteBatch(parent context.Context, batch []target) error {
 	for _, t := range batch {
 		s.Ledger.Forget(t.Key())
 		s.Deleted = append(s.Deleted, t.key.String())
-		s.homeDeleted = s.homeDeleted || t.key == s.home()
+		s.homeDeleted = s.homeDeleted || t.key == s.Ledger.Home()
 	}
 	return nil
 }
@@ -149,7 +153,22 @@ func heldBy(o *object.Object) string {
 	return "it waits for the finalizer " + cmp.Or(strings.Join(o.GetFinalizers(), ", "), "kubernetes")
 }
 
+// sendDeletes leaves the deck's namespace to the last, since the inventory and the lease go with it.
 func (s *sweep) sendDeletes(ctx context.Context, batch []target) error {
+	home := slices.IndexFunc(batch, func(t target) bool { return t.key == s.Ledger.Home() })
+	if home < 0 {
+		return s.sendTogether(ctx, batch)
+	}
+	if err := s.sendTogether(ctx, slices.Concat(batch[:home], batch[home+1:])); err != nil {
+		return err
+	}
+	if err := s.Lease.Abandon(ctx); err != nil {
+		return err
+	}
+	return s.sendTogether(ctx, batch[home:home+1])
+}
+
+func (s *sweep) sendTogether(ctx context.Context, batch []target) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(kube.Workers)
 	for _, t := range batch {

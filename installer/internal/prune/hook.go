@@ -3,39 +3,127 @@ package prune
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/getdeck/deck/installer/internal/diagnose"
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/release"
 	"github.com/getdeck/deck/internal/words"
 )
 
-// runHook writes one object of a release's delete hook, and waits for it if it runs.
-func (s *sweep) runHook(parent context.Context, o *object.Object, of inventory.Release) error {
-	key := s.Client.Resolve(object.KeyOf(o))
-	o.SetNamespace(key.Namespace)
-	ctx, cancel := context.WithTimeout(parent, s.Timeout)
-	defer cancel()
-	if !object.RunsToCompletion(key.GroupKind) {
-		_, err := s.writeHook(ctx, o, of)
+// runHooks runs a release's hooks for one event, and reports whether there were any to run.
+func (s *sweep) runHooks(ctx context.Context, r *leaving, event string, list func() ([]release.DeleteHook, error)) (ran bool, err error) {
+	if s.NoHooks || r.NoHooks {
+		return false, nil
+	}
+	hooks, err := list()
+	if err == nil {
+		err = s.runInOrder(ctx, hooks, r.Release)
+	}
+	if err != nil {
+		return false, fmt.Errorf("a %s hook of the Helm release %s failed: %w\nThe same command runs it again. Pass --no-hooks to go on without it", event, r.ID(), err)
+	}
+	return len(hooks) > 0, nil
+}
+
+func (s *sweep) runInOrder(ctx context.Context, hooks []release.DeleteHook, of inventory.Release) error {
+	if err := s.recordHooks(ctx, hooks, of); err != nil {
 		return err
 	}
-	if s.NoPods {
+	for _, hook := range hooks {
+		if err := s.runHook(ctx, hook); err != nil {
+			return err
+		}
+	}
+	for _, hook := range slices.Backward(hooks) {
+		if !hook.CleanUp {
+			continue
+		}
+		if _, err := s.deleteHookObject(ctx, s.keyOf(hook)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sweep) keyOf(hook release.DeleteHook) object.Key {
+	return s.Client.Resolve(object.KeyOf(hook.Object))
+}
+
+// recordHooks stores the hooks' objects before they are written. One that the deck has in its own right stays as it is.
+func (s *sweep) recordHooks(ctx context.Context, hooks []release.DeleteHook, of inventory.Release) error {
+	var records inventory.Records
+	for _, hook := range hooks {
+		key := s.keyOf(hook)
+		if old := s.Ledger.Get(key); s.Ledger.Has(key) && (!old.Hook || old.Release != of.ID() || object.HoldsData(key.GroupKind)) {
+			continue
+		}
+		entry := inventory.EntryFor(key, "")
+		entry.Hook = true
+		entry.Release = of.ID()
+		records.Entries = append(records.Entries, entry)
+		s.takeTargets(func(t target) bool { return t.key == key })
+		if !slices.Contains(s.hooks, key) {
+			s.hooks = append(s.hooks, key)
+		}
+	}
+	return s.Ledger.Record(ctx, records, s.Client.Existing())
+}
+
+// deleteHookObject deletes a hook's object if that is deck's and holds no data. It reports whether the name is free.
+func (s *sweep) deleteHookObject(ctx context.Context, key object.Key) (free bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	live, err := s.Client.Get(ctx, key)
+	if kube.IsNotServed(err) || apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	_, shared := s.Ledger.SharesObject(key)
+	if shared || !s.Ledger.Get(key).IsDeleteHook() || !s.Ledger.Owns(key, live) {
+		return false, nil
+	}
+	return true, s.Client.DeleteAndWait(ctx, key)
+}
+
+// runHook writes one object of a delete hook, and waits for it if it runs.
+func (s *sweep) runHook(parent context.Context, hook release.DeleteHook) error {
+	key := s.keyOf(hook)
+	hook.Object.SetNamespace(key.Namespace)
+	runs := object.RunsToCompletion(key.GroupKind)
+	if runs && s.NoPods {
 		s.Info(fmt.Sprintf("the hook %s is skipped: this cluster runs no pods", key))
 		return nil
 	}
-
-	if err := s.Client.DeleteAndWait(ctx, key); err != nil {
+	if runs || hook.Replace {
+		free, err := s.deleteHookObject(parent, key)
+		if err != nil {
+			return err
+		}
+		if runs && !free {
+			return fmt.Errorf("%s exists, and isn't the hook's to replace", key)
+		}
+	}
+	ctx, cancel := context.WithTimeout(parent, s.Timeout)
+	defer cancel()
+	if !runs {
+		_, err := s.writeHook(ctx, hook.Object)
 		return err
 	}
+
 	// With a TTL, a quick Job could come and go before its watch has begun.
 	watcher := s.Client.NewWatcher()
 	if err := watcher.Await(ctx, func(view *kube.View) bool { return view.Listed(kube.Only(key)) }); err != nil {
 		return fmt.Errorf("can't watch the hook %s: %w", key, err)
 	}
-	written, err := s.writeHook(ctx, o, of)
+	written, err := s.writeHook(ctx, hook.Object)
 	if err != nil {
 		return err
 	}
@@ -56,8 +144,7 @@ func (s *sweep) runHook(parent context.Context, o *object.Object, of inventory.R
 	return fmt.Errorf("the hook %s %s %s", key, status.Reason, strings.Join(cause.Lines, ", "))
 }
 
-// writeHook writes a hook's object, and adds it to what the sweep deletes last.
-func (s *sweep) writeHook(ctx context.Context, o *object.Object, of inventory.Release) (written *kube.Meta, err error) {
+func (s *sweep) writeHook(ctx context.Context, o *object.Object) (written *kube.Meta, err error) {
 	err = s.Client.Persist(ctx, func(ctx context.Context) (err error) {
 		written, err = s.Client.Merge(ctx, kube.Write{Object: o, Manager: kube.HelmManager}, nil, false)
 		return err
@@ -65,7 +152,21 @@ func (s *sweep) writeHook(ctx context.Context, o *object.Object, of inventory.Re
 	if err != nil {
 		return nil, err
 	}
-	entry := inventory.Entry{Name: o.GetName(), Hook: true, Release: of.ID()}
-	s.targets = append(s.targets, target{entry, object.KeyOf(o), written})
+	s.Ledger.Wrote(object.KeyOf(o), "", written)
 	return written, nil
+}
+
+// chooseHooks adds what is left of the delete hooks to the targets. A claim among them may hold the backup that they made.
+func (s *sweep) chooseHooks(ctx context.Context) error {
+	var entries []inventory.Entry
+	for _, key := range s.hooks {
+		entries = append(entries, s.Ledger.Get(key))
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := s.choose(ctx, entries); err != nil {
+		return err
+	}
+	return s.settleData(ctx)
 }

@@ -25,7 +25,7 @@ func (s *sweep) spareOccupied(ctx context.Context, targets []target) (empty []ta
 			continue
 		}
 		reason := s.firstOccupant(ctx, queries)
-		if reason == "" && s.needsHome && t.key == s.home() {
+		if reason == "" && s.needsHome && t.key == s.Ledger.Home() {
 			reason = "it holds the inventory of what is kept"
 		}
 		if reason == "" {
@@ -33,7 +33,7 @@ func (s *sweep) spareOccupied(ctx context.Context, targets []target) (empty []ta
 			continue
 		}
 		s.keep(t.key, reason)
-		s.unfinished = s.unfinished || t.key != s.home()
+		s.unfinished = s.unfinished || t.key != s.Ledger.Home()
 	}
 	return empty
 }
@@ -79,7 +79,10 @@ func (s *sweep) occupant(ctx context.Context, q kube.Query) string {
 	deck := s.Ledger.Deck
 	for _, meta := range metas {
 		key := object.Named(q.Kind, meta.Namespace, meta.Name)
+		claim, guarded := s.guarded[key]
 		switch {
+		case guarded && meta.DeletionTimestamp == nil:
+			return "it holds " + key.String() + ", on which " + claim.String() + " depends"
 		case meta.DeletionTimestamp != nil, len(meta.OwnerReferences) > 0 && q.Kind != object.Claim:
 		case meta.Namespace == deck.Namespace && meta.Labels[inventory.Label] == inventory.Name(deck.Name, deck.Instance):
 		case q.Kind == object.ServiceAccount && meta.Name == "default", q.Kind == object.ConfigMap && meta.Name == "kube-root-ca.crt":

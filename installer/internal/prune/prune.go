@@ -13,6 +13,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/internal/deletion"
 	"github.com/getdeck/deck/internal/words"
 )
 
@@ -20,14 +21,17 @@ import (
 type Pruner struct {
 	Client *kube.Client
 	Ledger *inventory.Ledger
+	Lease  *inventory.Lease
 	// Timeout bounds each batch of deletions, and each hook.
 	Timeout time.Duration
 	// NoPods skips the hooks that run, and NoControllers says that nothing would finish deleting a namespace.
 	NoPods, NoControllers bool
 	// DeleteClaims spares the question about claims and volumes.
 	DeleteClaims bool
-	Info, Warn   func(message string)
-	Confirm      func(question string) bool
+	// NoHooks skips the delete hooks of releases.
+	NoHooks    bool
+	Info, Warn func(message string)
+	Confirm    func(question string) bool
 }
 
 // Result is what was deleted, and what was not.
@@ -54,22 +58,32 @@ func (p Pruner) Prune(ctx context.Context, wanted Wanted) (Result, error) {
 	if len(left.Entries)+len(left.Releases) == 0 {
 		return Result{}, nil
 	}
-	s := &sweep{Pruner: p}
+	if err := p.Ledger.RereadOthers(ctx); err != nil {
+		return Result{}, err
+	}
+	s := p.newSweep()
 	err := s.run(ctx, left)
 	return s.Result, err
 }
 
 // RemoveAll deletes all that the inventory lists, and then the inventory, unless that has to remember something.
 func (p Pruner) RemoveAll(ctx context.Context) (Result, error) {
+	if err := p.Ledger.Unreadable(); err != nil {
+		return Result{}, fmt.Errorf("nothing was removed: %w", err)
+	}
 	all, name := p.Ledger.All(), p.Ledger.Deck.Name
-	if other := p.Ledger.OtherOrigin(all.Entries); other != "" {
+	if other := p.otherOrigin(all); other != "" {
 		agreed := p.Confirm(fmt.Sprintf("Deck %q was installed from another Deckfile, %s. Remove it all the same?", name, other))
 		if !agreed {
 			return Result{}, fmt.Errorf("nothing was removed: deck %q was installed from %s. Use that Deckfile, or pass -y", name, other)
 		}
 	}
-	s := &sweep{Pruner: p, deletesData: true}
+	s := p.newSweep()
+	s.deletesData = true
 	err := s.run(ctx, all)
+	if !p.Ledger.Installed {
+		return s.Result, err
+	}
 	if err != nil || s.unfinished && !s.homeDeleted {
 		// The inventory keeps the origins that it had, and what is left.
 		saveErr := p.Ledger.Flush(ctx)
@@ -100,22 +114,41 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 		isSkipped, inDeck := skipped[source]
 		return isSkipped || wanted.Partial && !inDeck
 	}
+	recorded := slices.Clone(stored.Releases)
 	stored.Releases = slices.DeleteFunc(stored.Releases, func(r inventory.Release) bool {
 		return spared(r.Source) || slices.ContainsFunc(wanted.Releases, r.Is)
 	})
 	stored.Entries = slices.DeleteFunc(stored.Entries, func(e inventory.Entry) bool {
 		// A hook stays for as long as its release, whether or not it ran this time.
-		hookStays := e.Hook && !slices.ContainsFunc(stored.Releases, func(r inventory.Release) bool { return r.ID() == e.Release })
+		isItsRelease := func(r inventory.Release) bool { return r.ID() == e.Release }
+		hookStays := e.Hook && !slices.ContainsFunc(stored.Releases, isItsRelease)
+		if e.IsDeleteHook() && !slices.ContainsFunc(recorded, isItsRelease) {
+			return keys[kinds.Resolve(e.Key())]
+		}
 		return keys[kinds.Resolve(e.Key())] || spared(e.Source) || hookStays
 	})
 	return stored
+}
+
+// otherOrigin returns a Deckfile that installed some of the records, if the rule is to ask about those, or else "".
+func (p Pruner) otherOrigin(records inventory.Records) string {
+	other := p.Ledger.OtherOrigin(records.Entries)
+	for _, r := range records.Releases {
+		if r.Origin != p.Ledger.Deck.Origin && !r.Found {
+			other = cmp.Or(other, r.Origin)
+		}
+	}
+	if deletion.Decide(deletion.Facts{Maker: deletion.Deck, OtherProject: other}).Action == deletion.Delete {
+		return ""
+	}
+	return other
 }
 
 // confirmOtherOrigin takes out what another Deckfile installed under this deck's name, unless the user agrees.
 func (p Pruner) confirmOtherOrigin(left inventory.Records) inventory.Records {
 	deck := p.Ledger.Deck
 	deletable := slices.DeleteFunc(slices.Clone(left.Entries), func(e inventory.Entry) bool { return object.HoldsData(e.Key().GroupKind) })
-	other := p.Ledger.OtherOrigin(deletable)
+	other := p.otherOrigin(inventory.Records{Entries: deletable, Releases: left.Releases})
 	if other == "" {
 		return left
 	}

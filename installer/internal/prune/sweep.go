@@ -2,11 +2,11 @@ package prune
 
 import (
 	"context"
+	"slices"
 
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
-	"github.com/getdeck/deck/installer/internal/release"
 )
 
 // target is an object to delete, as it is now.
@@ -14,6 +14,8 @@ type target struct {
 	inventory.Entry
 	key  object.Key
 	live *kube.Meta
+	// agreed says that the user has accepted the loss of its data.
+	agreed bool
 }
 
 // sweep is one deletion of objects and releases.
@@ -29,48 +31,58 @@ type sweep struct {
 	// homeDeleted says that the namespace that holds the inventory has gone.
 	homeDeleted bool
 	targets     []target
-	// keptClaims holds the claims that must survive.
-	keptClaims []*kube.Meta
+	// hooks holds the objects of delete hooks, which go after all but the namespaces.
+	hooks []object.Key
+	// guarded maps each object on which a claim that stays depends to that claim.
+	guarded map[object.Key]object.Key
+	// installed says of a release that the deck no longer has whether one of its name exists.
+	installed map[string]bool
+}
+
+func (p Pruner) newSweep() *sweep {
+	return &sweep{Pruner: p, guarded: map[object.Key]object.Key{}, installed: map[string]bool{}}
 }
 
 func (s *sweep) keep(key object.Key, reason string) {
 	s.Kept = append(s.Kept, Kept{key.String(), reason})
 }
 
-// home is the namespace that holds the inventory.
-func (s *sweep) home() object.Key { return object.Named(object.Namespace, "", s.Ledger.Deck.Namespace) }
+// postpone keeps an object that a later sweep may delete.
+func (s *sweep) postpone(key object.Key, reason string) {
+	s.keep(key, reason)
+	s.unfinished = true
+	s.needsHome = true
+}
 
-// run first decides what may go, and then deletes that.
+// run first decides what may go, and then deletes that. Whatever it is about to forget or make, it stores first, so
+// that another sweep can carry on from any point.
 func (s *sweep) run(ctx context.Context, records inventory.Records) error {
-	records = s.spareReleases(records)
-	if err := s.choose(ctx, records.Entries); err != nil {
+	releases, entries, err := s.chooseReleases(ctx, records)
+	if err != nil {
 		return err
 	}
-	if err := s.addDerivedClaims(ctx); err != nil {
-		return err
-	}
-	s.askAboutClaims()
-	s.spareOwners()
-	s.needsHome = s.unfinished
-
-	// Each uninstall wraps the next, so that every pre-delete hook runs before any object goes.
-	deleteObjects := func() error { return s.deleteWaves(ctx, finalized, storage) }
-	for _, r := range records.Releases {
-		removal := release.Removal{
-			Name: r.Name, Namespace: r.Namespace, NoHooks: r.NoHooks, DeleteObjects: deleteObjects,
-			RunHook: func(o *object.Object) error { return s.runHook(ctx, o, r) },
-		}
-		deleteObjects = func() error {
-			err := release.Uninstall(ctx, s.Client, removal)
-			if err == nil {
-				s.Ledger.ForgetRelease(r)
-			}
-			return err
+	for _, entry := range entries {
+		if entry.IsDeleteHook() {
+			s.hooks = append(s.hooks, entry.Key())
 		}
 	}
-	if err := deleteObjects(); err != nil {
+	if err := s.choose(ctx, slices.DeleteFunc(entries, inventory.Entry.IsDeleteHook)); err != nil {
 		return err
 	}
-	// What is left now is the delete hooks' own objects, and the namespaces.
+	if err := s.settleData(ctx); err != nil {
+		return err
+	}
+	if err := s.beginUninstalls(ctx, releases); err != nil {
+		return err
+	}
+	if err := s.deleteWaves(ctx, finalized, storage); err != nil {
+		return err
+	}
+	if err := s.finishUninstalls(ctx, releases); err != nil {
+		return err
+	}
+	if err := s.chooseHooks(ctx); err != nil {
+		return err
+	}
 	return s.deleteWaves(ctx, finalized, namespaces)
 }

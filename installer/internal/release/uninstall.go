@@ -1,82 +1,118 @@
 package release
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"strings"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chartutil"
-	helmkube "helm.sh/helm/v3/pkg/kube"
 	helm "helm.sh/helm/v3/pkg/release"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	helmtime "helm.sh/helm/v3/pkg/time"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-// Removal is how to uninstall a release.
-type Removal struct {
-	Name, Namespace string
-	NoHooks         bool
-	// RunHook writes one object of a delete hook, and waits for it.
-	RunHook func(*object.Object) error
-	// DeleteObjects is called once, between the pre-delete and the post-delete hooks.
-	DeleteObjects func() error
+// Uninstall is the steps of helm uninstall, for the caller to take one at a time. Helm's own action can't be resumed:
+// it forgets a release whose post-delete hook has failed.
+type Uninstall struct {
+	storage *storage.Storage
+	// revisions has the latest first. It is empty if the release has gone.
+	revisions []*helm.Release
 }
 
-type uninstalling struct {
-	base
-	removal Removal
-	deleted func() error
+// DeleteHook is one object of a pre-delete or post-delete hook.
+type DeleteHook struct {
+	Object *object.Object
+	// Replace says that an earlier object of its name goes first, and CleanUp that it goes when all hooks have succeeded.
+	Replace, CleanUp bool
 }
 
-func (u uninstalling) Create(list helmkube.ResourceList) (*helmkube.Result, error) {
-	for _, info := range list {
-		if err := u.removal.RunHook(objectOf(info)); err != nil {
-			return &helmkube.Result{}, err
+// OpenUninstall reads a release's revisions.
+func OpenUninstall(client *kube.Client, namespace, name string) (*Uninstall, error) {
+	config, err := configure(client, namespace, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := history(config, name)
+	if err != nil {
+		return nil, fmt.Errorf("can't read the Helm release %s: %w", name, err)
+	}
+	return &Uninstall{config.Releases, revisions}, nil
+}
+
+// WasUp reports whether the release ever came up. If not, its hooks would wait for what isn't there.
+func (u *Uninstall) WasUp() bool {
+	return slices.ContainsFunc(u.revisions, func(r *helm.Release) bool {
+		return slices.Contains([]helm.Status{helm.StatusDeployed, helm.StatusSuperseded, helm.StatusUninstalling}, r.Info.Status)
+	})
+}
+
+// PreDelete returns the hooks to run before the release's objects go, in order.
+func (u *Uninstall) PreDelete() ([]DeleteHook, error) {
+	hooks := u.hooksFor(helm.HookPreDelete)
+	isDue := func(hook *helm.Hook) bool { return hook.LastRun.Phase != helm.HookPhaseSucceeded }
+	// helm uninstall may have got beyond them.
+	if len(hooks) > 0 && u.revisions[0].Info.Status == helm.StatusUninstalling && !slices.ContainsFunc(hooks, isDue) {
+		return nil, nil
+	}
+	return u.objectsOf(hooks)
+}
+
+// PostDelete returns the hooks to run when they have gone, in order.
+func (u *Uninstall) PostDelete() ([]DeleteHook, error) {
+	return u.objectsOf(u.hooksFor(helm.HookPostDelete))
+}
+
+func (u *Uninstall) hooksFor(event helm.HookEvent) []*helm.Hook {
+	if len(u.revisions) == 0 || u.revisions[0].Info.Status == helm.StatusUninstalled {
+		return nil
+	}
+	hooks := slices.DeleteFunc(slices.Clone(u.revisions[0].Hooks), func(hook *helm.Hook) bool { return !slices.Contains(hook.Events, event) })
+	slices.SortStableFunc(hooks, func(a, b *helm.Hook) int {
+		return cmp.Or(cmp.Compare(a.Weight, b.Weight), strings.Compare(a.Name, b.Name))
+	})
+	return hooks
+}
+
+func (u *Uninstall) objectsOf(hooks []*helm.Hook) (all []DeleteHook, err error) {
+	for _, hook := range hooks {
+		objects, err := parse(hook.Path, hook.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		replace := len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, helm.HookBeforeHookCreation)
+		for _, o := range objects {
+			o.SetNamespace(cmp.Or(o.GetNamespace(), u.revisions[0].Namespace))
+			all = append(all, DeleteHook{o, replace, slices.Contains(hook.DeletePolicies, helm.HookSucceeded)})
 		}
 	}
-	return &helmkube.Result{Created: list}, nil
+	return all, nil
 }
 
-func (uninstalling) Update(_, _ helmkube.ResourceList, _ bool) (*helmkube.Result, error) {
-	return &helmkube.Result{}, errors.ErrUnsupported
+// Begin marks the release as on its way out, so that whoever installs it again runs its install hooks.
+func (u *Uninstall) Begin() error {
+	if len(u.revisions) == 0 {
+		return nil
+	}
+	last := u.revisions[0]
+	if last.Info.Status == helm.StatusUninstalling || last.Info.Status == helm.StatusUninstalled {
+		return nil
+	}
+	last.SetStatus(helm.StatusUninstalling, "Deletion in progress")
+	last.Info.Deleted = helmtime.Now()
+	return u.storage.Update(last)
 }
 
-// DeleteWithPropagationPolicy is how Helm deletes a release's own objects.
-func (u uninstalling) DeleteWithPropagationPolicy(helmkube.ResourceList, metav1.DeletionPropagation) (*helmkube.Result, []error) {
-	if err := u.deleted(); err != nil {
-		return &helmkube.Result{}, []error{err}
+// Purge deletes the release's revisions, the latest last.
+func (u *Uninstall) Purge() error {
+	for _, revision := range slices.Backward(u.revisions) {
+		if _, err := u.storage.Delete(revision.Name, revision.Version); err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
+			return err
+		}
 	}
-	return &helmkube.Result{}, nil
-}
-
-// Uninstall runs a release's delete hooks around the deletion of its objects, and then forgets the release.
-func Uninstall(ctx context.Context, client *kube.Client, removal Removal) error {
-	var deletion error
-	writer := uninstalling{base{ctx, client, removal.Namespace}, removal, sync.OnceValue(func() error {
-		deletion = removal.DeleteObjects()
-		return deletion
-	})}
-	config, err := configure(client, removal.Namespace, writer, nil)
-	if err != nil {
-		return err
-	}
-	config.Capabilities = chartutil.DefaultCapabilities
-	revisions, err := history(config, removal.Name)
-	if err == nil && len(revisions) > 0 {
-		uninstall := action.NewUninstall(config)
-		// A hook of a release that never came up, or is half gone, would wait for what isn't there.
-		wasUp := slices.ContainsFunc(revisions, func(r *helm.Release) bool { return r.Info.Status == helm.StatusDeployed })
-		uninstall.DisableHooks = removal.NoHooks || !wasUp
-		uninstall.DeletionPropagation = "background"
-		_, err = uninstall.Run(removal.Name)
-	}
-	if err != nil && deletion == nil {
-		return fmt.Errorf("can't uninstall the Helm release %s: %w. To skip its hooks, run helm uninstall --no-hooks -n %s %[1]s", removal.Name, err, removal.Namespace)
-	}
-	return writer.deleted()
+	return nil
 }

@@ -1,0 +1,83 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// OtherDeck is another deck that has the same object or release.
+type OtherDeck struct {
+	// Name completes "deck ", with its namespace.
+	Name string
+	// found says that it was there before that deck, too.
+	found bool
+	// entry is that deck's, for an object.
+	entry Entry
+}
+
+// others is what the other decks had at one moment.
+type others struct {
+	objects  map[object.Key]OtherDeck
+	releases map[string]OtherDeck
+	// unreadable is the problem with an inventory that may list anything, or nil.
+	unreadable error
+}
+
+func (l *Ledger) isOwnInventory(stored *Inventory) bool {
+	return stored.Namespace == l.Deck.Namespace && stored.secret == Name(l.Deck.Name, l.Deck.Instance)
+}
+
+func (l *Ledger) loadOthers(inventories []*Inventory) {
+	now := &others{objects: map[object.Key]OtherDeck{}, releases: map[string]OtherDeck{}}
+	for _, stored := range inventories {
+		if l.isOwnInventory(stored) {
+			continue
+		}
+		if stored.Problem != nil {
+			now.unreadable = stored.Problem
+		}
+		name := stored.Deck + " in namespace " + stored.Namespace
+		for _, entry := range stored.Entries {
+			key := l.client.Resolve(entry.Key())
+			if other, known := now.objects[key]; !known || other.found || other.entry.Planned && !entry.Found {
+				now.objects[key] = OtherDeck{Name: name, found: entry.Found, entry: entry}
+			}
+		}
+		for _, r := range stored.Releases {
+			now.releases[r.ID()] = OtherDeck{Name: name, found: r.Found}
+		}
+	}
+	l.others.Store(now)
+}
+
+// RereadOthers reads the other decks' inventories again. Each records an object before it writes it.
+func (l *Ledger) RereadOthers(ctx context.Context) error {
+	inventories, err := l.store.List(ctx, l.namespaces)
+	if err != nil {
+		return err
+	}
+	l.loadOthers(inventories)
+	return nil
+}
+
+// Unreadable says why deck can't tell what other decks have, or returns nil.
+func (l *Ledger) Unreadable() error {
+	if problem := l.others.Load().unreadable; problem != nil {
+		return fmt.Errorf("deck can't tell what this deck shares with another, since %w", problem)
+	}
+	return nil
+}
+
+// SharesObject returns another deck that has an object too, if there is one.
+func (l *Ledger) SharesObject(key object.Key) (OtherDeck, bool) {
+	other, shared := l.others.Load().objects[key]
+	return other, shared
+}
+
+// SharesRelease returns another deck that has a release too, if there is one.
+func (l *Ledger) SharesRelease(r Release) (OtherDeck, bool) {
+	other, shared := l.others.Load().releases[r.ID()]
+	return other, shared
+}

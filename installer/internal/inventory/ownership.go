@@ -1,0 +1,136 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/deletion"
+)
+
+// MakerOf says who made the live object that has an entry's name.
+func (l *Ledger) MakerOf(entry Entry, live metav1.Object) deletion.Maker {
+	var made bool
+	other, _ := l.SharesObject(entry.Key())
+	switch {
+	case entry.Name == "":
+		return deletion.Unknown
+	case entry.Found:
+		return deletion.Predecessor
+	case entry.Planned && other.found && !entry.adopts(live):
+		return deletion.Stranger // the write that the server has noted may be that deck's
+	case entry.UID == "" && !entry.Planned:
+		// Before entries said that they were planned, deck left no mark on its namespace or on an empty object.
+		made = len(live.GetManagedFields()) == 0 || entry.Key() == l.Home()
+	default:
+		made = entry.UID == ShortUID(live)
+	}
+	// A run that is killed stores no UID, but the server notes who wrote.
+	if made || slices.ContainsFunc(live.GetManagedFields(), isDecks) || l.isMarkedHome(entry, live) {
+		return deletion.Deck
+	}
+	return deletion.Stranger
+}
+
+func isDecks(fields metav1.ManagedFieldsEntry) bool {
+	return fields.Manager == kube.DeckManager || fields.Manager == kube.HelmManager
+}
+
+// Owns reports whether a run may delete a live object in order to make it anew: deck made it, or a release takes it over.
+func (l *Ledger) Owns(key object.Key, live metav1.Object) bool {
+	entry := l.Get(key)
+	facts := deletion.Facts{Maker: l.MakerOf(entry, live), HoldsData: object.HoldsData(key.GroupKind)}
+	if entry.adopts(live) {
+		facts.Maker = deletion.Deck
+	}
+	return deletion.Decide(facts).Action == deletion.Delete
+}
+
+// adopts reports whether an object that exists becomes a release's when it is written. helm uninstall would delete it too.
+func (e Entry) adopts(live metav1.Object) bool {
+	if e.IsDeleteHook() && live.GetAnnotations()["helm.sh/hook"] == "" {
+		return false
+	}
+	return e.Release != "" && !object.HoldsData(e.Key().GroupKind)
+}
+
+// Notice takes in the latest look at an object that is about to be written, where live is nil if there is none.
+// One that someone else has made by now counts as found. That is stored at once, as the write will cover the traces.
+func (l *Ledger) Notice(ctx context.Context, key object.Key, live *kube.Meta) error {
+	l.notice(key, live)
+	return l.Commit(ctx)
+}
+
+func (l *Ledger) notice(key object.Key, live *kube.Meta) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	// A look may be older than what this run has written.
+	if entry := l.find(key); entry != nil && !entry.written {
+		l.reassess(entry, live)
+	}
+}
+
+// reassess brings an entry up to date with the object that has its name now. It must be called with the mutex held.
+func (l *Ledger) reassess(entry *Entry, live *kube.Meta) {
+	before := *entry
+	entry.absent = live == nil || live.DeletionTimestamp != nil
+	if entry.absent || entry.Found && entry.adopts(live) {
+		entry.Planned = entry.Planned || entry.Found || entry.UID == ""
+		entry.Found = false
+	} else if l.MakerOf(*entry, live) == deletion.Deck {
+		entry.Planned = false
+		entry.UID = ShortUID(live)
+	} else if !entry.adopts(live) {
+		entry.Planned = false
+		entry.Found = true
+	}
+	l.urgent = l.urgent || entry.Found != before.Found
+	l.dirty = l.dirty || !entry.storesAs(before)
+}
+
+// predatesWrite reports whether the answer to a write shows an object that the write didn't make.
+func predatesWrite(written *kube.Meta) bool {
+	return slices.ContainsFunc(written.ManagedFields, func(fields metav1.ManagedFieldsEntry) bool {
+		if !isDecks(fields) {
+			return fields.Subresource == ""
+		}
+		// Both times are the server's, in whole seconds.
+		return fields.Time != nil && fields.Time.Sub(written.CreationTimestamp.Time) > time.Second
+	})
+}
+
+// ShortUID returns as much of an object's UID as an entry holds.
+func ShortUID(o metav1.Object) string {
+	uid := o.GetUID()
+	return string(uid[:min(len(uid), 8)])
+}
+
+// LookUpRelease says whether a release has any revision, and who made it. deck labels the revisions that it makes.
+func (l *Ledger) LookUpRelease(ctx context.Context, r Release) (exists bool, maker deletion.Maker, err error) {
+	revisions, err := l.client.ListMeta(ctx, kube.Query{Kind: object.Secret, Namespace: r.Namespace, Labels: "owner=helm,name=" + r.Name})
+	switch {
+	case err != nil:
+		return false, deletion.Unknown, err
+	case r.Found:
+		maker = deletion.Predecessor
+	case len(revisions) == 0 || slices.ContainsFunc(revisions, hasDecksLabel):
+		maker = deletion.Deck
+	default:
+		maker = deletion.Stranger
+	}
+	return len(revisions) > 0, maker, nil
+}
+
+func hasDecksLabel(revision kube.Meta) bool {
+	for label := range revision.Labels {
+		if strings.HasPrefix(label, "deck.getdeck.dev/") {
+			return true
+		}
+	}
+	return false
+}

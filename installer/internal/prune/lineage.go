@@ -1,0 +1,153 @@
+package prune
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+)
+
+// holder is a claim or a volume, with all that the garbage collector would follow to it.
+type holder struct {
+	key  object.Key
+	live *kube.Meta
+	// ancestors holds its owners, their owners and so on.
+	ancestors []object.Key
+	// doomed says that it would go if all the targets did.
+	doomed bool
+}
+
+// blindSpot is a place where deck can't see what would go with an object.
+type blindSpot struct {
+	// namespace is where the owners may be, apart from those that have none.
+	namespace string
+	what      string
+}
+
+// covers reports whether a target may be an owner there. Nothing can be owned from another namespace.
+func (b blindSpot) covers(t target) bool {
+	return t.key.Namespace == "" || t.key.Namespace == b.namespace
+}
+
+// lineage follows owner references upwards from the cluster's claims and volumes, through objects of any kind.
+type lineage struct {
+	client   *kube.Client
+	existing *kube.Existing
+	targets  map[object.Key]target
+	// refreshed says that discovery has been read again, for an owner whose kind came after the run began.
+	refreshed bool
+
+	holders    []holder
+	blindSpots []blindSpot
+}
+
+func traceLineage(ctx context.Context, client *kube.Client, targets []target) (*lineage, error) {
+	l := &lineage{client: client, existing: client.Existing(), targets: map[object.Key]target{}}
+	var namespaces []string
+	for _, t := range targets {
+		l.targets[t.key] = t
+		if !slices.Contains(namespaces, t.key.Namespace) {
+			namespaces = append(namespaces, t.key.Namespace)
+		}
+	}
+	// What has no namespace may own a claim anywhere, and nothing else can own a volume.
+	if slices.Contains(namespaces, "") {
+		if _, err := l.trace(ctx, kube.Query{Kind: object.Volume}); err != nil {
+			return nil, err
+		}
+		if listed, err := l.trace(ctx, kube.Query{Kind: object.Claim}); listed || err != nil {
+			return l, err
+		}
+	}
+	for _, namespace := range slices.DeleteFunc(namespaces, func(name string) bool { return name == "" }) {
+		if _, err := l.trace(ctx, kube.Query{Kind: object.Claim, Namespace: namespace}); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+// trace adds the holders that a query picks, and reports whether this user may list them.
+func (l *lineage) trace(ctx context.Context, q kube.Query) (listed bool, err error) {
+	metas, err := l.client.ListMeta(ctx, q)
+	if apierrors.IsForbidden(err) {
+		l.blindSpots = append(l.blindSpots, blindSpot{q.Namespace, "the " + q.Kind.Kind + " objects that you may not list"})
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	for i := range metas {
+		live := &metas[i]
+		if live.DeletionTimestamp != nil {
+			continue
+		}
+		h := holder{key: object.Named(q.Kind, live.Namespace, live.Name), live: live}
+		h.doomed = l.climb(ctx, &h, live, map[object.Key]bool{})
+		l.holders = append(l.holders, h)
+	}
+	return true, ctx.Err()
+}
+
+// climb notes an object's ancestors for a holder, and reports whether the object would be collected: one of its owners
+// goes, and none stays. Visited holds the answers so far, in which an owner that is part of a cycle stays.
+func (l *lineage) climb(ctx context.Context, h *holder, of *kube.Meta, visited map[object.Key]bool) bool {
+	oneGoes, oneStays := false, false
+	for _, reference := range of.OwnerReferences {
+		if of == h.live && isEphemeral(h.key, reference) {
+			return false
+		}
+		key, owner, err := l.lookUp(ctx, of.Namespace, reference)
+		if err != nil {
+			l.blindSpots = append(l.blindSpots, blindSpot{of.Namespace, h.key.String() + ", whose owner " + key.String() + " can't be read"})
+		}
+		if owner == nil || owner.UID != reference.UID {
+			continue
+		}
+		if _, seen := visited[key]; !seen {
+			visited[key] = false
+			h.ancestors = append(h.ancestors, key)
+			_, isTarget := l.targets[key]
+			collected := l.climb(ctx, h, owner, visited)
+			visited[key] = collected || isTarget
+		}
+		oneGoes = oneGoes || visited[key]
+		oneStays = oneStays || !visited[key]
+	}
+	return oneGoes && !oneStays
+}
+
+// isEphemeral reports whether a claim is a pod's ephemeral volume, which is no more data than an emptyDir.
+func isEphemeral(claim object.Key, owner metav1.OwnerReference) bool {
+	isController := owner.Controller != nil && *owner.Controller
+	return owner.APIVersion == "v1" && owner.Kind == "Pod" && isController && strings.HasPrefix(claim.Name, owner.Name+"-")
+}
+
+func (l *lineage) lookUp(ctx context.Context, namespace string, reference metav1.OwnerReference) (object.Key, *kube.Meta, error) {
+	kind := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()
+	key := object.Named(kind, namespace, reference.Name)
+	if len(l.client.Kinds().Versions(kind)) == 0 && !l.refreshed {
+		if err := l.client.Refresh(ctx); err != nil {
+			return key, nil, err
+		}
+		l.refreshed = true
+	}
+	key = l.client.Resolve(key)
+	owner, err := l.existing.Lookup(ctx, key)
+	return key, owner, err
+}
+
+// firstTarget returns the nearest of a holder's ancestors that is a target. A holder that is doomed has one.
+func (l *lineage) firstTarget(h holder) target {
+	for _, key := range h.ancestors {
+		if t, isTarget := l.targets[key]; isTarget {
+			return t
+		}
+	}
+	return target{}
+}

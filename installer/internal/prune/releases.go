@@ -1,0 +1,127 @@
+package prune
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/getdeck/deck/installer/internal/inventory"
+	"github.com/getdeck/deck/installer/internal/release"
+	"github.com/getdeck/deck/internal/deletion"
+)
+
+// leaving is a release to uninstall.
+type leaving struct {
+	inventory.Release
+	steps *release.Uninstall
+}
+
+// chooseReleases returns the releases that may go, and the entries that aren't of a release that stays.
+func (s *sweep) chooseReleases(ctx context.Context, records inventory.Records) (releases []*leaving, entries []inventory.Entry, err error) {
+	spared := map[string]deletion.Action{}
+	for _, r := range records.Releases {
+		_, maker, err := s.Ledger.LookUpRelease(ctx, r)
+		if err != nil {
+			return nil, nil, fmt.Errorf("can't read the Helm release %s: %w", r.ID(), err)
+		}
+		if action := s.judgeRelease(r, maker); action != deletion.Delete {
+			spared[r.ID()] = action
+			continue
+		}
+		steps, err := release.OpenUninstall(s.Client, r.Namespace, r.Name)
+		if err != nil {
+			return nil, nil, err
+		}
+		releases = append(releases, &leaving{r, steps})
+	}
+	for _, entry := range records.Entries {
+		if action, stays := spared[entry.Release]; !stays {
+			entries = append(entries, entry)
+		} else if action == deletion.Disown {
+			s.Ledger.Forget(entry.Key())
+		}
+	}
+	return releases, entries, nil
+}
+
+// judgeRelease applies the rule, and reports a release that stays.
+func (s *sweep) judgeRelease(r inventory.Release, maker deletion.Maker) deletion.Action {
+	facts := deletion.Facts{Maker: maker, Doubt: s.doubt()}
+	if other, shared := s.Ledger.SharesRelease(r); shared {
+		facts.Needed = hasItToo(other)
+	}
+	verdict := deletion.Decide(facts)
+	switch verdict.Action {
+	case deletion.Delete:
+		return verdict.Action
+	case deletion.Disown:
+		s.Ledger.ForgetRelease(r)
+	default:
+		s.unfinished = true
+		s.needsHome = true
+	}
+	s.Kept = append(s.Kept, Kept{"Helm release " + r.ID(), verdict.Reason})
+	return verdict.Action
+}
+
+// beginUninstalls runs every pre-delete hook before any object goes. Until one has, a later sweep runs them all again:
+// a backup that completed is out of date by then.
+func (s *sweep) beginUninstalls(ctx context.Context, releases []*leaving) error {
+	for _, r := range slices.Backward(releases) {
+		if r.Stage != "" {
+			continue
+		}
+		r.NoHooks = r.NoHooks || !r.steps.WasUp()
+		if _, err := s.runHooks(ctx, r, "pre-delete", r.steps.PreDelete); err != nil {
+			return err
+		}
+		r.Stage = inventory.Deleting
+	}
+	for _, r := range releases {
+		s.Ledger.UpdateRelease(r.Release)
+	}
+	// This also stores the claims that were found by their owners, which are about to go.
+	if err := s.Ledger.Commit(ctx); err != nil {
+		return err
+	}
+	for _, r := range releases {
+		if err := r.steps.Begin(); err != nil {
+			return fmt.Errorf("can't uninstall the Helm release %s: %w", r.ID(), err)
+		}
+	}
+	return nil
+}
+
+// finishUninstalls runs each release's post-delete hooks, and only then forgets it.
+func (s *sweep) finishUninstalls(ctx context.Context, releases []*leaving) error {
+	for _, r := range releases {
+		// Another deck may have installed it meanwhile.
+		if err := s.Ledger.RereadOthers(ctx); err != nil {
+			return err
+		}
+		if s.judgeRelease(r.Release, deletion.Deck) != deletion.Delete {
+			continue
+		}
+		if err := s.runPostDelete(ctx, r); err != nil {
+			return err
+		}
+		if err := r.steps.Purge(); err != nil {
+			return fmt.Errorf("can't uninstall the Helm release %s: %w", r.ID(), err)
+		}
+		s.Ledger.ForgetRelease(r.Release)
+	}
+	return nil
+}
+
+func (s *sweep) runPostDelete(ctx context.Context, r *leaving) error {
+	if r.Stage == inventory.Deleted {
+		return nil
+	}
+	ran, err := s.runHooks(ctx, r, "post-delete", r.steps.PostDelete)
+	if err != nil || !ran {
+		return err
+	}
+	r.Stage = inventory.Deleted
+	s.Ledger.UpdateRelease(r.Release)
+	return s.Ledger.Commit(ctx)
+}
