@@ -2,10 +2,12 @@ package installer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -13,8 +15,10 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
+	"github.com/getdeck/deck/installer/internal/render"
 	"github.com/getdeck/deck/internal/manifest"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/worker"
 )
 
 // Plan is a deck with its order worked out, as far as that can be done without a cluster.
@@ -28,17 +32,28 @@ type Plan struct {
 	mask   *redact.Redactor
 }
 
-// NewPlan plans a deck. A source that couldn't be loaded is an error, unless Only leaves it out.
-func NewPlan(deck Deck) (*Plan, error) {
+// NewPlan is NewPlanContext with no context and no timeout.
+func NewPlan(deck Deck) (*Plan, error) { return NewPlanContext(context.Background(), deck, 0) }
+
+// NewPlanContext plans a deck. A source that couldn't be loaded is an error, unless Only leaves it out.
+//
+// Charts are rendered in child processes of this program, within limits of time and memory. The timeout, if not zero,
+// also bounds each whose source has none of its own. If going over a limit is all that went wrong, the error comes with
+// a plan that lacks those charts' objects.
+func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Plan, error) {
+	defer worker.Keep()()
 	count := len(deck.Sources)
 	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.NewMask()}
 	p.input.Sources = make([]plan.Source, count)
 	problems := make([]error, count)
 	var group sync.WaitGroup
 	for i := range deck.Sources {
-		group.Go(func() { problems[i] = p.addSource(i) })
+		group.Go(func() { problems[i] = p.addSource(ctx, i, timeout) })
 	}
 	group.Wait()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 
 	var err error
 	p.order, err = plan.New(p.input)
@@ -55,13 +70,18 @@ func NewPlan(deck Deck) (*Plan, error) {
 	if len(p.order.Nodes) > manifest.MaxObjects+2*count {
 		return nil, manifest.ErrTooMany
 	}
-	if err := errors.Join(append(problems, err, p.checkReleaseNames())...); err != nil {
-		return nil, errors.New(p.mask.Text(err.Error()))
+	problems = append(problems, err, p.checkReleaseNames())
+	if err = errors.Join(problems...); err == nil {
+		return p, nil
 	}
-	return p, nil
+	err = errors.New(p.mask.Text(err.Error()))
+	if slices.ContainsFunc(problems, func(problem error) bool { return problem != nil && !render.OverLimit(problem) }) {
+		return nil, err
+	}
+	return p, err
 }
 
-func (p *Plan) addSource(i int) error {
+func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) error {
 	loaded, in := p.deck.Sources[i], &p.input.Sources[i]
 	in.Source = loaded.Source
 	in.Namespace = p.deck.namespaceFor(loaded.Namespace)
@@ -77,16 +97,19 @@ func (p *Plan) addSource(i int) error {
 	}
 	if loaded.Release != nil {
 		c := &p.charts[i]
-		c.Chart = release.Chart{Release: loaded.Release, Namespace: in.Namespace, TemplateOnly: loaded.TemplateOnly}
+		c.Chart = release.Chart{Release: loaded.Release, Namespace: in.Namespace, TemplateOnly: loaded.TemplateOnly, Timeout: in.Timeout}
 		in.IsChart = true
 		in.MustBeReady = c.Wait
 		p.mask.LearnValues(c.Values)
-		crds, err := c.CRDs()
+		bounded := c.Chart
+		bounded.Timeout = cmp.Or(in.Timeout, timeout)
+		preview, err := bounded.Preview(ctx)
+		c.PreviewError = cmp.Or(err, preview.Problem)
 		if err != nil {
 			return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
 		}
-		p.crds[i] = crds
-		in.Entries, c.PreviewError = c.Preview()
+		p.crds[i] = preview.CRDs
+		in.Entries = preview.Entries
 	}
 	in.Entries = p.prepareEntries(i, in.Entries)
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
@@ -35,16 +36,57 @@ func (b *helmBridge) run() {
 
 func (b *helmBridge) install() error {
 	if !b.chart.TemplateOnly {
-		return b.chart.Install(b.ctx, b.engine.Client, b)
+		return b.chart.Install(b.ctx, b.engine.Client, b.turn(), b)
 	}
+	b.Busy(b.chart.StillRendering())
 	entries, err := b.chart.Template(b.ctx, b.engine.Client)
 	if err != nil {
 		return err
 	}
+	b.Busy("")
 	if err := b.Rendered(entries, nil); err != nil {
 		return err
 	}
 	return b.Apply(plan.Main, 0, len(entries))
+}
+
+// turn has no timeout, since the scheduler keeps the source's time.
+func (b *helmBridge) turn() release.Turn {
+	deck := b.engine.Ledger.Deck
+	waiting := func(what, refusal string) {
+		b.engine.Info("waiting for " + what)
+		b.Busy(refusal)
+	}
+	return release.Turn{Holder: release.Holder{Namespace: deck.Namespace, Lease: inventory.Name(deck.Name, deck.Instance)}, Waiting: waiting}
+}
+
+// Busy notes the cause to give if the source's time runs out now.
+func (b *helmBridge) Busy(with string) {
+	// If the run is over, nobody wants the cause any more.
+	_ = b.engine.call(b.ctx, func() { b.engine.state.Sources[b.source].Helm.Problem = with })
+}
+
+// Overtaken takes back what the run had assumed of a release before another client worked on it.
+func (b *helmBridge) Overtaken() error {
+	var records inventory.Records
+	err := b.engine.call(b.ctx, func() { records = b.engine.takeBack(b.source) })
+	if err != nil {
+		return err
+	}
+	return b.engine.Ledger.Record(b.ctx, records, b.engine.Existing)
+}
+
+// takeBack forgets a rendering that wasn't stored, and returns what to record anew. It runs on the loop's goroutine.
+func (e *engine) takeBack(source int) inventory.Records {
+	chart, name := &e.deck.Charts[source], e.deck.Order.Stages[source].Name
+	maps.DeleteFunc(e.previous, func(id plan.ID, _ *object.Object) bool { return id.Owner == name })
+	if !chart.rendered || chart.existed {
+		return inventory.Records{}
+	}
+	// The release was recorded as this deck's making, and it is the other client that has made it.
+	chart.existed = true
+	e.Ledger.ForgetRelease(inventory.Release{Name: chart.Name, Namespace: chart.Namespace})
+	return inventory.Records{Releases: e.deck.recordsFor(name).Releases}
 }
 
 // Rendered replaces the chart's preview in the plan, and records its objects before any is written.

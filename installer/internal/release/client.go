@@ -16,10 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/cli-runtime/pkg/resource"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 	restfake "k8s.io/client-go/rest/fake"
 
 	"github.com/getdeck/deck/installer/internal/kube"
@@ -35,38 +33,9 @@ func configure(client *kube.Client, namespace string, writer helmkube.Interface,
 	if err != nil {
 		return nil, err
 	}
-	releases := storage.Init(notifying{driver.NewSecrets(core.Secrets(namespace)), beforeCreate})
-	return &action.Configuration{RESTClientGetter: getter{client.Retrying}, Releases: releases, KubeClient: writer, Log: func(string, ...any) {}}, nil
+	releases := storage.Init(&store{Driver: driver.NewSecrets(core.Secrets(namespace)), beforeCreate: beforeCreate})
+	return &action.Configuration{Releases: releases, KubeClient: writer, Log: func(string, ...any) {}}, nil
 }
-
-// notifying shows each new revision to a function before it is stored, which is before its first object is written.
-type notifying struct {
-	driver.Driver
-	beforeCreate func(*helm.Release) error
-}
-
-func (n notifying) Create(key string, r *helm.Release) error {
-	if err := n.beforeCreate(r); err != nil {
-		return err
-	}
-	// The deck is locked, so a revision that exists is this very one, from a request that was repeated.
-	err := n.Driver.Create(key, r)
-	if errors.Is(err, driver.ErrReleaseExists) {
-		return n.Update(key, r)
-	}
-	return err
-}
-
-// getter gives a template's lookup its config. With capabilities set beforehand, Helm asks for nothing else.
-type getter struct{ config *rest.Config }
-
-func (g getter) ToRESTConfig() (*rest.Config, error) { return g.config, nil }
-
-func (getter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (getter) ToRESTMapper() (meta.RESTMapper, error) { return nil, errors.ErrUnsupported }
 
 // base is the part of Helm's client that installing and uninstalling share. It needs no kind to be served.
 type base struct {

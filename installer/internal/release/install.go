@@ -1,26 +1,20 @@
 package release
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/engine"
-	helmkube "helm.sh/helm/v3/pkg/kube"
 	helm "helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
-	"helm.sh/helm/v3/pkg/storage/driver"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/installer/internal/render"
 )
 
 const (
@@ -33,6 +27,10 @@ const (
 
 // Applier writes a release's objects.
 type Applier interface {
+	// Busy is told what takes time before anything is rendered, so that a timeout can name it.
+	Busy(with string)
+	// Overtaken is told that another client has worked on the release. Rendered may then be called a second time.
+	Overtaken() error
 	// Rendered is told what this run will write, and what the revision before it held, which is nil if there is none.
 	Rendered(entries []plan.Entry, previous []*object.Object) error
 	// Apply writes entries[from:to] in a phase, and returns when they are applied and, for a hook, complete.
@@ -53,196 +51,114 @@ func (c Chart) Mark(o *object.Object) *object.Object {
 	return o
 }
 
-// installing is Helm's client during an install or an upgrade. Helm makes one call for each step, in order.
-type installing struct {
-	base
-	applier Applier
-	// pending holds the steps that Helm hasn't reached.
-	pending []span
-}
-
-type span struct {
-	phase    plan.Phase
-	from, to int
-}
-
-// advance applies the next step. Helm makes no call for a manifest that is empty, so that one is caught up with.
-func (i *installing) advance(hook bool) error {
-	for len(i.pending) > 0 {
-		next := i.pending[0]
-		i.pending = i.pending[1:]
-		if err := i.applier.Apply(next.phase, next.from, next.to); err != nil || next.phase.IsHook() == hook {
+// Install installs or upgrades the release, once no other client holds it. If nothing has changed, it makes no
+// revision, and only repairs drift.
+func (c Chart) Install(ctx context.Context, client *kube.Client, turn Turn, applier Applier) error {
+	for {
+		writer := &installing{base: base{ctx, client, c.Namespace}, chart: c, applier: applier}
+		err := writer.attempt(turn)
+		if !errors.Is(err, errOvertaken) {
+			return err
+		}
+		if err := applier.Overtaken(); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
-func (i *installing) Create(list helmkube.ResourceList) (*helmkube.Result, error) {
-	return &helmkube.Result{Created: list}, i.advance(isHook(list))
-}
-
-func (i *installing) Update(_, target helmkube.ResourceList, _ bool) (*helmkube.Result, error) {
-	return &helmkube.Result{Updated: target}, i.advance(false)
-}
-
-// history returns the revisions of a release, the latest first.
-func history(config *action.Configuration, name string) ([]*helm.Release, error) {
-	revisions, err := config.Releases.History(name)
-	if errors.Is(err, driver.ErrReleaseNotFound) {
-		return nil, nil
-	}
-	releaseutil.Reverse(revisions, releaseutil.SortByRevision)
-	return revisions, err
-}
-
-// Install installs or upgrades the release. If nothing has changed, it makes no revision, and only repairs drift.
-func (c Chart) Install(ctx context.Context, client *kube.Client, applier Applier) error {
-	writer := &installing{base: base{ctx, client, c.Namespace}, applier: applier}
-	var previous []*object.Object
-	upgrade := false
-	announce := func(rendered *helm.Release) (err error) {
-		var entries []plan.Entry
-		for _, s := range c.steps(rendered, upgrade) {
-			from := len(entries)
-			if entries, err = appendEntries(entries, s.name, s.text, s.phase); err != nil {
-				return err
-			}
-			writer.pending = append(writer.pending, span{s.phase, from, len(entries)})
-		}
-		return applier.Rendered(entries, previous)
-	}
-	config, err := configure(client, c.Namespace, writer, announce)
+// attempt goes by one look at the release's history, and returns errOvertaken if that proves out of date.
+func (i *installing) attempt(turn Turn) error {
+	c := i.chart
+	config, err := configure(i.client, c.Namespace, i, i.complete)
 	if err != nil {
 		return err
 	}
-	if config.Capabilities, err = capabilitiesOf(ctx, client); err != nil {
-		return err
+	revisions, waited, err := turn.take(i.ctx, i.client, config, c.Namespace, c.Name)
+	if err == nil && waited {
+		i.applier.Busy("")
+		err = i.applier.Overtaken()
 	}
-	revisions, err := history(config, c.Name)
 	if err != nil {
 		return err
 	}
-	if len(revisions) > 0 {
-		last := revisions[0]
-		if last.Info.Status.IsPending() || last.Info.Status == helm.StatusUninstalling {
-			// The deck is locked, so the run that left it this way is over.
-			last.SetStatus(helm.StatusFailed, "Interrupted")
-			if err := config.Releases.Update(last); err != nil {
-				return err
-			}
-		}
-		// After a first install that failed, an upgrade would skip the install hooks.
-		deployed := slices.IndexFunc(revisions, func(r *helm.Release) bool { return r.Info.Status == helm.StatusDeployed })
-		upgrade = deployed >= 0
-		if previous, err = parse("the stored release", revisions[max(deployed, 0)].Manifest); err != nil {
+	if err := i.goOnFrom(config, revisions); err != nil {
+		return err
+	}
+	capabilities, err := capabilitiesOf(i.ctx, i.client)
+	if err != nil {
+		return err
+	}
+
+	i.applier.Busy(c.StillRendering())
+	if len(revisions) > 0 && revisions[0].Info.Status == helm.StatusDeployed {
+		same, err := c.unchanged(i.ctx, i.client, capabilities, revisions)
+		if err != nil {
 			return err
 		}
-		previous = append([]*object.Object{}, previous...)
-		if deployed == 0 && c.unchanged(last, previous, config, client) {
-			if err := announce(&helm.Release{Manifest: last.Manifest}); err != nil {
-				return err
-			}
-			return writer.advance(false)
+		if same {
+			return i.repair(revisions[0])
 		}
 	}
-	if err := c.run(config, upgrade); err != nil {
+	// Helm renders every install as revision 1, even after one that failed.
+	revision := 1
+	if i.upgrade {
+		revision = revisions[0].Version + 1
+	}
+	options := render.Options{Purpose: render.Store, Release: c.asRevision(revision, i.upgrade), Capabilities: capabilities}
+	if i.rendered, err = c.render(i.ctx, &render.Cluster{Config: i.client.Retrying}, options); err != nil {
 		return err
 	}
-	return writer.advance(false)
+	i.applier.Busy("")
+	config.Capabilities = capabilities
+	if err := i.runHelm(config); err != nil {
+		return err
+	}
+	return i.advance(false)
 }
 
-func (c Chart) digest() string { return strings.TrimPrefix(c.Digest, "sha256:")[:32] }
-
-// run gives Helm no context: cancelled, Helm would return and go on in a goroutine. The Applier ends its calls instead.
-func (c Chart) run(config *action.Configuration, upgrade bool) error {
-	loaded, err := c.Chart()
-	if err == nil {
-		config.Capabilities, err = c.withOverrides(config.Capabilities)
+// goOnFrom ends a revision that was abandoned, and works out what the next one follows.
+func (i *installing) goOnFrom(config *action.Configuration, revisions []*helm.Release) error {
+	storeOf(config).pin(i.chart.Name, revisions)
+	if len(revisions) == 0 {
+		return nil
 	}
-	if err != nil {
-		return err
+	if last := revisions[0]; isHeld(last.Info.Status) {
+		last.SetStatus(helm.StatusFailed, "Interrupted")
+		if err := config.Releases.Update(last); err != nil {
+			return err
+		}
 	}
-	labels := map[string]string{digestLabel: c.digest(), actionLabel: "install"}
-	if upgrade {
-		labels[actionLabel] = "upgrade"
-		u := action.NewUpgrade(config)
-		u.Namespace = c.Namespace
-		u.Labels = labels
-		u.Description = c.Description
-		u.Timeout = time.Hour
-		u.ResetValues = true
-		u.MaxHistory = maxHistory
-		u.DisableHooks = c.NoHooks
-		u.SkipSchemaValidation = c.SkipSchemaValidation
-		_, err = u.Run(c.Name, loaded, c.Values)
-		return err
-	}
-	config.Releases.MaxHistory = maxHistory
-	i := action.NewInstall(config)
-	i.ReleaseName = c.Name
-	i.Namespace = c.Namespace
-	i.Labels = labels
-	i.Description = c.Description
-	i.Timeout = time.Hour
-	i.Replace = true
-	i.SkipCRDs = true
-	i.DisableHooks = c.NoHooks
-	i.SkipSchemaValidation = c.SkipSchemaValidation
-	_, err = i.Run(loaded, c.Values)
+	// After a first install that failed, an upgrade would skip the install hooks.
+	deployed := slices.IndexFunc(revisions, func(r *helm.Release) bool { return r.Info.Status == helm.StatusDeployed })
+	i.upgrade = deployed >= 0
+	previous, err := parse("the stored release", revisions[max(deployed, 0)].Manifest)
+	i.previous = append([]*object.Object{}, previous...)
 	return err
 }
 
-// unchanged reports whether an upgrade would be pointless: the chart and values are the same, and the cluster
-// makes the chart render nothing new. What differs between two renderings is random, and doesn't count.
-func (c Chart) unchanged(last *helm.Release, stored []*object.Object, config *action.Configuration, client *kube.Client) bool {
-	if last.Labels[digestLabel] != c.digest() || !sameValues(last.Config, c.Values) {
-		return false
+// repair writes a revision's objects again, without its hooks.
+func (i *installing) repair(last *helm.Release) error {
+	i.applier.Busy("")
+	if err := i.announce(&helm.Release{Manifest: last.Manifest}); err != nil {
+		return err
 	}
-	hashes := func(objects []*object.Object) map[string]bool {
-		set := map[string]bool{}
-		for _, o := range objects {
-			set[object.Hash(o)] = true
-		}
-		return set
-	}
-	known := hashes(stored)
-	var fresh map[string]bool
-	for range 2 {
-		upgraded := last.Labels[actionLabel] == "upgrade"
-		revision := 1
-		if upgraded {
-			revision = last.Version
-		}
-		rendered, err := c.render(engine.New(client.Retrying), config.Capabilities, revision, upgraded)
-		if err != nil {
-			return false // the upgrade will say why
-		}
-		objects, err := parse("", rendered.Manifest)
-		if err != nil {
-			return false
-		}
-		now := hashes(objects)
-		maps.DeleteFunc(now, func(hash string, _ bool) bool { return known[hash] || fresh != nil && !fresh[hash] })
-		fresh = now
-		if len(fresh) == 0 {
-			return true
-		}
-	}
-	return false
+	return i.advance(false)
 }
 
-// sameValues compares as JSON, which is how a revision stores its values.
-func sameValues(a, b map[string]any) bool {
-	canonical := func(values map[string]any) []byte {
-		var decoded any
-		encoded, _ := json.Marshal(values)
-		_ = json.Unmarshal(encoded, &decoded)
-		encoded, _ = json.Marshal(decoded)
-		return encoded
+// announce tells the applier of a revision's objects, and notes its steps.
+func (i *installing) announce(revision *helm.Release) (err error) {
+	var entries []plan.Entry
+	for _, s := range i.chart.steps(revision, i.upgrade) {
+		from := len(entries)
+		if entries, err = appendEntries(entries, s.name, s.text, s.phase); err != nil {
+			return err
+		}
+		i.pending = append(i.pending, span{s.phase, from, len(entries)})
 	}
-	return len(a)+len(b) == 0 || bytes.Equal(canonical(a), canonical(b))
+	return i.applier.Rendered(entries, i.previous)
 }
+
+func (c Chart) digest() string { return strings.TrimPrefix(c.Digest, "sha256:")[:32] }
 
 // Stored returns the objects of the release's latest revision, with the hook that it stopped at, if any.
 // The problem is empty if the revision is deployed, and entries is nil if there is none.

@@ -9,15 +9,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	helm "helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/installer/internal/render"
 	"github.com/getdeck/deck/internal/manifest"
 	"github.com/getdeck/deck/sources"
 )
@@ -27,31 +27,12 @@ type Chart struct {
 	*sources.Release
 	Namespace    string
 	TemplateOnly bool
+	// Timeout, if not zero, bounds each rendering.
+	Timeout time.Duration
 }
 
 // ID returns namespace/name of the chart's release.
 func (c Chart) ID() string { return c.Namespace + "/" + c.Name }
-
-// CRDs returns the objects of the chart's crds/ folders. Helm never upgrades them, so deck applies them itself.
-func (c Chart) CRDs() ([]plan.Entry, error) {
-	if c.SkipCRDs {
-		return nil, nil
-	}
-	loaded, err := c.Chart()
-	if err == nil {
-		err = chartutil.ProcessDependenciesWithMerge(loaded, c.Values)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var entries []plan.Entry
-	for _, crd := range loaded.CRDObjects() {
-		if entries, err = appendEntries(entries, crd.Filename, string(crd.File.Data), plan.ChartCRD); err != nil {
-			return nil, err
-		}
-	}
-	return entries, nil
-}
 
 func parse(name, text string) ([]*object.Object, error) {
 	objects, err := manifest.Parse(name, []byte(text), nil)
@@ -66,16 +47,41 @@ func appendEntries(entries []plan.Entry, name, text string, phase plan.Phase) ([
 	return entries, err
 }
 
-// Preview renders the chart as for a first install, with no cluster.
-func (c Chart) Preview() ([]plan.Entry, error) {
+// Preview is a chart as for a first install, with no cluster.
+type Preview struct {
+	// CRDs holds the objects of the crds/ folders. Helm never upgrades them, so deck applies them itself.
+	CRDs    []plan.Entry
+	Entries []plan.Entry
+	// Problem says why there are no entries, which may only mean that the chart needs a cluster.
+	Problem error
+}
+
+// Preview renders the chart with no cluster. An error means that a cluster wouldn't help.
+func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 	capabilities := chartutil.DefaultCapabilities.Copy()
 	// Helm's default is set by its own build, and is 1.20 in any other.
 	capabilities.KubeVersion = chartutil.KubeVersion{Version: "v1.34.3", Major: "1", Minor: "34"}
-	rendered, err := c.render(engine.Engine{}, capabilities, 1, false)
-	if err != nil {
-		return nil, err
+	rendered, err := c.render(ctx, nil, render.Options{Purpose: render.Preview, Release: c.asRevision(1, false), Capabilities: capabilities})
+	if render.OverLimit(err) {
+		return Preview{}, err
 	}
-	return c.entries(rendered, false)
+	preview.Problem = err
+	if err == nil {
+		preview.Entries, preview.Problem = c.entries(&helm.Release{Manifest: rendered.Manifest, Hooks: rendered.Hooks}, false)
+	}
+	if c.SkipCRDs {
+		return preview, nil
+	}
+	// Without its CRDs, a chart would be installed in part.
+	if err != nil && !rendered.HasCRDs {
+		return Preview{}, err
+	}
+	for _, file := range rendered.CRDs {
+		if preview.CRDs, err = appendEntries(preview.CRDs, file.Name, string(file.Data), plan.ChartCRD); err != nil {
+			return Preview{}, err
+		}
+	}
+	return preview, nil
 }
 
 // Template renders a templateOnly chart against the cluster.
@@ -84,11 +90,16 @@ func (c Chart) Template(ctx context.Context, client *kube.Client) ([]plan.Entry,
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := c.render(engine.New(client.Retrying), capabilities, 1, false)
+	rendered, err := c.render(ctx, &render.Cluster{Config: client.Retrying}, render.Options{Release: c.asRevision(1, false), Capabilities: capabilities})
 	if err != nil {
 		return nil, err
 	}
-	return c.entries(rendered, false)
+	return c.entries(&helm.Release{Manifest: rendered.Manifest, Hooks: rendered.Hooks}, false)
+}
+
+// StillRendering says what a source waits for while its chart is rendered.
+func (c Chart) StillRendering() string {
+	return fmt.Sprintf("the chart of %s is still being rendered. Look in its templates for a loop or a recursion that doesn't end", c.Name)
 }
 
 // capabilitiesOf asks afresh, since an operator may have added kinds that deck has had no reason to notice.
@@ -127,34 +138,21 @@ func (c Chart) withOverrides(capabilities *chartutil.Capabilities) (*chartutil.C
 	return capabilities, nil
 }
 
-// render returns a release that holds only a manifest and hooks.
-func (c Chart) render(renderer engine.Engine, capabilities *chartutil.Capabilities, revision int, upgrade bool) (*helm.Release, error) {
+func (c Chart) asRevision(revision int, upgrade bool) chartutil.ReleaseOptions {
+	return chartutil.ReleaseOptions{Name: c.Name, Namespace: c.Namespace, Revision: revision, IsInstall: !upgrade, IsUpgrade: upgrade}
+}
+
+// render adds the source's values and helmArgs to options. The cluster may be nil.
+func (c Chart) render(ctx context.Context, cluster *render.Cluster, options render.Options) (render.Result, error) {
 	loaded, err := c.Chart()
 	if err == nil {
-		capabilities, err = c.withOverrides(capabilities)
-	}
-	if err == nil {
-		err = chartutil.ProcessDependenciesWithMerge(loaded, c.Values)
+		options.Capabilities, err = c.withOverrides(options.Capabilities)
 	}
 	if err != nil {
-		return nil, err
+		return render.Result{}, err
 	}
-	options := chartutil.ReleaseOptions{Name: c.Name, Namespace: c.Namespace, Revision: revision, IsInstall: !upgrade, IsUpgrade: upgrade}
-	values, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, c.Values, options, capabilities, c.SkipSchemaValidation)
-	if err != nil {
-		return nil, err
-	}
-	files, err := renderer.Render(loaded, values)
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
-	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
-	var text strings.Builder
-	for _, m := range manifests {
-		fmt.Fprintf(&text, "---\n# Source: %s\n%s\n", m.Name, m.Content)
-	}
-	return &helm.Release{Manifest: text.String(), Hooks: hooks}, err
+	options.SkipSchemaValidation = c.SkipSchemaValidation
+	return render.Render(ctx, render.Request{Chart: loaded, Values: c.Values, Options: options, Cluster: cluster, Timeout: c.Timeout})
 }
 
 // hooksFor returns the hooks of an event in the order in which Helm runs them.

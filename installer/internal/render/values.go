@@ -1,0 +1,69 @@
+package render
+
+import (
+	"encoding/json"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+)
+
+// value carries a chart's values to the child as they are. Templates tell an integer from a float, which JSON loses,
+// and an empty list from none, which gob loses.
+type value struct {
+	IsMap, IsList bool
+	Map           map[string]value
+	List          []value
+	Scalar        any
+}
+
+func pack(original any) (packed value, err error) {
+	switch v := original.(type) {
+	case nil, bool, string, int, int64, float64:
+		return value{Scalar: v}, nil
+	case chartutil.Values:
+		return pack(map[string]any(v))
+	case map[string]any:
+		packed = value{IsMap: true, Map: make(map[string]value, len(v))}
+		for key, inner := range v {
+			if packed.Map[key], err = pack(inner); err != nil {
+				return packed, err
+			}
+		}
+		return packed, nil
+	case []any:
+		packed = value{IsList: true, List: make([]value, len(v))}
+		for i, inner := range v {
+			if packed.List[i], err = pack(inner); err != nil {
+				return packed, err
+			}
+		}
+		return packed, nil
+	}
+	// A program may have put any type there. It is rendered as a revision would store it.
+	encoded, err := json.Marshal(original)
+	if err != nil {
+		return packed, err
+	}
+	var plain any
+	if err := json.Unmarshal(encoded, &plain); err != nil {
+		return packed, err
+	}
+	return pack(plain)
+}
+
+func (v value) unpack() any {
+	switch {
+	case v.IsMap:
+		fields := make(map[string]any, len(v.Map))
+		for key, inner := range v.Map {
+			fields[key] = inner.unpack()
+		}
+		return fields
+	case v.IsList:
+		list := make([]any, len(v.List))
+		for i, inner := range v.List {
+			list[i] = inner.unpack()
+		}
+		return list
+	}
+	return v.Scalar
+}
