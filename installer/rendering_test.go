@@ -51,7 +51,7 @@ func TestAnEndlessPreviewObeysTheTimeoutAndTheContext(t *testing.T) {
 
 func TestAChartThatIsEndlessOnlyInAClusterIsStopped(t *testing.T) {
 	w := parallelWorld(t)
-	files := chartFiles(configMap("main", ""), ifFound("loop", endlessLoop), ifFound("grow", "{{ until 2000000000 }}"))
+	files := chartFiles(configMap("main", ""), ifFound("loop", endlessLoop), ifFound("grow", "{{ repeat 2000000000 `x` }}"))
 	w.install(helmSource + files)
 	w.Create(configMap("loop", ""))
 	w.options.Timeout = 3 * time.Second

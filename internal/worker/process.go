@@ -18,8 +18,8 @@ import (
 // startTime bounds the init functions that run in the child before Serve does.
 const startTime = time.Minute
 
-// ErrRecursion is the limit of a stack.
-const ErrRecursion LimitError = "goes over the limit on nesting, as something refers to itself"
+// errRecursion is the limit of a stack.
+const errRecursion LimitError = "goes over the limit on nesting, as something refers to itself"
 
 // process is the parent's end of a child.
 type process struct {
@@ -103,7 +103,7 @@ func (p *process) causeOfDeath(memory int64) error {
 	case p.command.ProcessState.ExitCode() == exitOverMemory:
 		return LimitError("takes more memory than " + limit)
 	case strings.Contains(said, "stack overflow"):
-		return ErrRecursion
+		return errRecursion
 	case outOfMemory.MatchString(said):
 		return LimitError("takes more memory than the system gives, or than " + limit)
 	}

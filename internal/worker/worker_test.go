@@ -70,7 +70,7 @@ func TestWorkThatGoesTooFarIsStoppedAndTheNextCallWorks(t *testing.T) {
 		{"spin", 100 * time.Millisecond, "takes longer than the source's timeout of 100ms"},
 		{"nag", 100 * time.Millisecond, "takes longer than the source's timeout of 100ms"},
 		{"grow", 0, "takes more memory than the limit of 128 MiB"},
-		{"recurse", 0, string(ErrRecursion)},
+		{"recurse", 0, string(errRecursion)},
 		{"panic", 0, "ended the process that did it (exit status 2), perhaps for lack of memory"},
 	} {
 		_, err := task.Call(t.Context(), c.what, c.timeout, silent)

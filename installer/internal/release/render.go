@@ -61,7 +61,11 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 	capabilities := chartutil.DefaultCapabilities.Copy()
 	// Helm's default is set by its own build, and is 1.20 in any other.
 	capabilities.KubeVersion = chartutil.KubeVersion{Version: "v1.34.3", Major: "1", Minor: "34"}
-	rendered, err := c.render(ctx, nil, render.Options{Purpose: render.Preview, Release: c.asRevision(1, false), Capabilities: capabilities})
+	options := render.Options{Release: c.asRevision(1, false), Capabilities: capabilities}
+	if !c.SkipCRDs {
+		options.Purpose = render.WithCRDs
+	}
+	rendered, err := c.render(ctx, nil, options)
 	if render.OverLimit(err) {
 		return Preview{}, err
 	}
@@ -69,11 +73,8 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 	if err == nil {
 		preview.Entries, preview.Problem = c.entries(&helm.Release{Manifest: rendered.Manifest, Hooks: rendered.Hooks}, false)
 	}
-	if c.SkipCRDs {
-		return preview, nil
-	}
 	// Without its CRDs, a chart would be installed in part.
-	if err != nil && !rendered.HasCRDs {
+	if err != nil && !rendered.HasCRDs && !c.SkipCRDs {
 		return Preview{}, err
 	}
 	for _, file := range rendered.CRDs {

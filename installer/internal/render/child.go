@@ -32,7 +32,7 @@ func do(in input, ask worker.Ask) (out output, err error) {
 		return out, err
 	}
 	switch in.Purpose {
-	case Preview:
+	case WithCRDs:
 		out.CRDs, err = crdsOf(loaded)
 		out.HasCRDs = true
 	case Store:
@@ -60,8 +60,11 @@ func do(in input, ask worker.Ask) (out output, err error) {
 func crdsOf(loaded *chart.Chart) (files []chart.File, err error) {
 	var size outputSize
 	for _, crd := range loaded.CRDObjects() {
-		// Aliases of a dependency multiply its files.
-		if err := size.add(string(crd.File.Data)); err != nil {
+		text := string(crd.File.Data)
+		if err := size.add(text); err != nil {
+			return nil, err
+		}
+		if err := size.addAliases(strings.Split(text, "\n---")); err != nil {
 			return nil, err
 		}
 		files = append(files, chart.File{Name: crd.Filename, Data: crd.File.Data})

@@ -48,7 +48,7 @@ func (s *outputSize) addAliases(documents []string) error {
 		if !strings.Contains(document, "*") || !anchor.MatchString(document) {
 			continue
 		}
-		expanded, _ := yaml.YAMLToJSON([]byte(document)) // it has been parsed before
+		expanded, _ := yaml.YAMLToJSON([]byte(document)) // a mistake is for its reader to report
 		if err := s.add(string(expanded)); err != nil {
 			return err
 		}

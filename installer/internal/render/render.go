@@ -58,8 +58,8 @@ type Purpose int
 const (
 	// Look wants nothing more.
 	Look Purpose = iota
-	// Preview wants the files of the crds/ folders, even if the templates fail.
-	Preview
+	// WithCRDs wants the files of the crds/ folders, even if the templates fail.
+	WithCRDs
 	// Store wants what a revision holds, and refuses a Kubernetes version that the chart rules out.
 	Store
 )
@@ -75,7 +75,7 @@ type Result struct {
 type Rendering struct {
 	Manifest, Notes string
 	Hooks           []*helm.Hook
-	// HasCRDs says that a Preview got as far as CRDs, which may be empty.
+	// HasCRDs says that the work got as far as CRDs, which may be empty.
 	HasCRDs bool
 	CRDs    []chart.File
 }

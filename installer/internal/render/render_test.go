@@ -39,17 +39,19 @@ func TestEndlessWorkIsRefused(t *testing.T) {
 		"a loop with no call": {file, loop, late},
 		"notes":               {"templates/NOTES.txt", loop, late},
 		"a schema":            {"values.schema.json", schema + "}}", late},
-		"a huge argument":     {file, `{{ until 2000000000 }}`, "takes more memory than"},
+		"a huge argument":     {file, `{{ repeat 2000000000 "x" }}`, "takes more memory than"},
 		"more than there is":  {file, `{{ repeat 100000000000000 "x" }}`, "takes more memory than"},
 		"much output":         {file, `{{ repeat 70000000 "x" }}`, "gives more than the limit of 64 MiB"},
 		"many values":         {file, `[{{ repeat 6000000 "1," }}]`, "gives more than the limit of 5000000 values"},
 		"aliases":             {file, aliases, "gives more than the limit of 64 MiB"},
+		"aliases in CRDs":     {"crds/a.yaml", strings.Repeat("\n---\n{a: &a "+strings.Repeat("x", 50000)+", b: ["+strings.Repeat("*a, ", 50)+"]}", 40), "gives more than the limit of 64 MiB"},
 		"a dict in itself":    {file, `{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ print $d }}`, "goes over the limit on nesting"},
 		"include":             {file, `{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, "goes over the limit on nesting at app/templates/t.yaml:1:19"},
 		"template":            {file, `{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`, "goes over the limit on nesting"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := request(t, c.file, c.text)
+			r.Purpose = WithCRDs
 			if c.want == late {
 				r.Timeout = 300 * time.Millisecond
 			}
