@@ -43,7 +43,7 @@ func act(what string, ask Ask) (string, error) {
 			held = [][]byte{make([]byte, 1<<20)}
 		}
 	case "recurse":
-		recurse(0)
+		return strconv.Itoa(recurse(0)), nil
 	case "panic":
 		panic("hunter2")
 	case "ask":
