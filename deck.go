@@ -6,6 +6,9 @@
 // libraries do print warnings, with no way to redirect them: Helm about a chart's values, to the standard logger, and
 // kustomize about deprecated fields, to stderr.
 //
+// The secrets that a call has met read [hidden] in its error, its callbacks and each source's status. While it lasts,
+// they are also hidden in what the standard logger prints.
+//
 // Its functions may be called from several goroutines at once.
 package deck
 
@@ -17,6 +20,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/workspace"
 )
 
@@ -102,7 +106,7 @@ func open(ctx context.Context, options Options) (*job, error) {
 	if options.Timeout < 0 || options.TTL < 0 {
 		return nil, workspace.Usagef("Timeout and TTL can't be negative. Leave them zero for their defaults")
 	}
-	o := options.withDefaults()
+	o := options.withDefaults().behind(redact.From(ctx))
 	w, err := workspace.Open(ctx, workspace.Options{
 		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
 		Only: o.Only, TTL: o.TTL, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/provider"
 )
 
@@ -35,20 +36,24 @@ type Environment struct {
 
 	// undo is set by Get.
 	undo func(context.Context) error
+	// mask is that of the call that returned it.
+	mask *redact.Redactor
 }
 
 // Delete deletes the cluster if Get made it. Otherwise it removes the deck as [Remove] does, with all that earlier runs
 // installed of it, unless Get failed before it began to install. It needs no Deckfile, and may be repeated.
 //
 // It needs a context that hasn't ended: after a Get that may have been cancelled, pass [context.WithoutCancel].
-func (e *Environment) Delete(ctx context.Context) error {
+func (e *Environment) Delete(ctx context.Context) (err error) {
 	if e.undo == nil {
 		return errors.New("only an environment that Get has returned can delete itself. Use Remove or RemoveCluster")
 	}
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("nothing was deleted: %w", err)
 	}
-	if err := e.undo(quiet(ctx)); err != nil {
+	ctx, end := begin(redact.With(ctx, e.mask))
+	defer end(&err)
+	if err := e.undo(ctx); err != nil {
 		return err
 	}
 	e.undo = nothingToUndo // whatever has that name from now on is someone else's
@@ -58,8 +63,8 @@ func (e *Environment) Delete(ctx context.Context) error {
 func nothingToUndo(context.Context) error { return nil }
 
 // newEnvironment has empty lists, so that they encode as such.
-func newEnvironment() *Environment {
-	return &Environment{Cluster: &provider.Cluster{Ports: []provider.Port{}}, Sources: []installer.SourceStatus{}, URLs: []string{}}
+func newEnvironment(ctx context.Context) *Environment {
+	return &Environment{mask: redact.From(ctx), Cluster: &provider.Cluster{Ports: []provider.Port{}}, Sources: []installer.SourceStatus{}, URLs: []string{}}
 }
 
 // setDeck fills in what is known before any cluster is.
@@ -87,6 +92,9 @@ func (e *Environment) setResult(result *installer.Result, byContext bool) {
 	e.Removal = result.Removal
 	if len(result.Sources) > 0 {
 		e.Sources = result.Sources
+	}
+	for i, status := range e.Sources {
+		e.Sources[i] = hideStatus(e.mask, status)
 	}
 	e.URLs = append(e.URLs, urls(result.Routes, e.Cluster.Ports, byContext)...)
 }

@@ -18,9 +18,10 @@ import (
 // The environment is never nil. After an error it says how far each source got, and the cluster is left as it is:
 // another Get carries on from there, and [Environment.Delete] cleans up. The error of a source leads from its
 // symptom to its cause.
-func Get(ctx context.Context, options Options) (*Environment, error) {
-	ctx = quiet(ctx)
-	env := newEnvironment()
+func Get(ctx context.Context, options Options) (_ *Environment, err error) {
+	ctx, end := begin(ctx)
+	defer end(&err)
+	env := newEnvironment(ctx)
 	env.undo = nothingToUndo
 	j, err := open(ctx, options)
 	if err != nil {

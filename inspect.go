@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/workspace"
 )
 
@@ -16,8 +17,9 @@ type PlannedDeck struct {
 
 // Plan fetches a deck's sources and works out their order, with no cluster. If a chart can't be rendered without one,
 // it returns both the plan and an error. After any other error the plan is nil.
-func Plan(ctx context.Context, options Options) (*PlannedDeck, error) {
-	ctx = quiet(ctx)
+func Plan(ctx context.Context, options Options) (_ *PlannedDeck, err error) {
+	ctx, end := begin(ctx)
+	defer end(&err)
 	j, err := open(ctx, options)
 	if err != nil {
 		return nil, err
@@ -35,7 +37,8 @@ func Plan(ctx context.Context, options Options) (*PlannedDeck, error) {
 		j.options.Warn(warning)
 	}
 	var problems []error
-	for _, source := range described.Sources {
+	for i, source := range described.Sources {
+		described.Sources[i] = hidePlanned(redact.From(ctx), source)
 		if source.Error != "" {
 			problems = append(problems, errors.New(source.Error))
 		}
@@ -45,9 +48,10 @@ func Plan(ctx context.Context, options Options) (*PlannedDeck, error) {
 
 // Status returns each source's state now, and why it isn't ready. It changes nothing, and a source that isn't ready is
 // no error. The environment is never nil.
-func Status(ctx context.Context, options Options) (*Environment, error) {
-	ctx = quiet(ctx)
-	env := newEnvironment()
+func Status(ctx context.Context, options Options) (_ *Environment, err error) {
+	ctx, end := begin(ctx)
+	defer end(&err)
+	env := newEnvironment(ctx)
 	j, err := open(ctx, options)
 	if err != nil {
 		return env, err

@@ -5,9 +5,7 @@ import (
 	"time"
 
 	"github.com/getdeck/deck/installer/internal/diagnose"
-	"github.com/getdeck/deck/installer/internal/inventory"
-	"github.com/getdeck/deck/installer/internal/kube"
-	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/redact"
 )
 
 // Evidence is what a bug report needs from the cluster.
@@ -29,13 +27,7 @@ func Gather(ctx context.Context, cluster Cluster, p *Plan) (Evidence, error) {
 	if err != nil {
 		return Evidence{}, err
 	}
-	evidence := Evidence{KubernetesVersion: version.GitVersion, Files: diagnose.Evidence(ctx, c.client, p.namespaces())}
-	for _, namespace := range p.namespaces() {
-		secrets, _ := c.client.List(ctx, kube.Query{Kind: object.Secret, Namespace: namespace, Labels: "owner!=helm,!" + inventory.Label})
-		for _, secret := range secrets {
-			p.mask.LearnSecret(secret)
-		}
-	}
+	evidence := Evidence{KubernetesVersion: version.GitVersion, Files: diagnose.Evidence(redact.With(ctx, p.mask), c.client, p.namespaces())}
 	for name, text := range evidence.Files {
 		evidence.Files[name] = p.mask.Text(text)
 	}

@@ -1,7 +1,6 @@
 package installer
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -42,12 +41,7 @@ func newRemoval(result prune.Result) Removal {
 }
 
 // masked returns an error without the values of secrets.
-func masked(mask *redact.Redactor, err error) error {
-	if err != nil && mask.Text(err.Error()) != err.Error() {
-		return errors.New(mask.Text(err.Error()))
-	}
-	return err
-}
+func masked(mask *redact.Redactor, err error) error { return mask.Error(err) }
 
 // routes returns the hosts and paths of the deck's Ingresses.
 func routes(order *plan.Plan) (found []Route) {

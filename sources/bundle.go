@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
 	"github.com/getdeck/deck/sources/internal/fetch"
@@ -48,7 +49,7 @@ func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOp
 	}
 	if options.Report != nil {
 		at := slices.IndexFunc(options.File.Decks, func(deck deckfile.Deck) bool { return deck.Name == options.Deck.Name })
-		report := bundle.Report{Instance: options.Instance, DeckIndex: at, Rendered: options.Rendered, Files: options.Report}
+		report := bundle.Report{Instance: options.Instance, DeckIndex: at, Rendered: options.Rendered, Mask: redact.From(ctx), Files: options.Report}
 		if err := draft.Redact(report); err != nil {
 			return err
 		}

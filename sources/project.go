@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
 	"github.com/getdeck/deck/sources/internal/fetch"
@@ -61,6 +62,12 @@ func Open(ctx context.Context, location string, options Options) (*Project, erro
 	if err := p.open(ctx, cmp.Or(location, ".")); err != nil {
 		p.Close()
 		return nil, err
+	}
+	// The parser is next, and may quote any of it.
+	mask := redact.From(ctx)
+	mask.File(p.Name, p.Text, redact.Deckfile)
+	for name, value := range p.Vars {
+		mask.Variable(name, value)
 	}
 	return p, nil
 }

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -18,6 +19,7 @@ import (
 	"github.com/getdeck/deck"
 	"github.com/getdeck/deck/cmd/deck/internal/ui"
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/words"
 )
 
@@ -49,7 +51,8 @@ type invocation struct {
 
 func run(ctx context.Context, console *ui.Console, args []string) int {
 	c := &invocation{Console: console, result: struct{}{}}
-	err := c.dispatch(ctx, args)
+	c.learnArguments(args)
+	err := c.dispatch(redact.With(ctx, c.Mask), args)
 
 	status := exitFailed
 	switch {
@@ -68,6 +71,18 @@ func run(ctx context.Context, console *ui.Console, args []string) int {
 		c.printJSON(err)
 	}
 	return status
+}
+
+// learnArguments has the mask learn what the user has typed, before a mistake in that can be quoted.
+func (c *invocation) learnArguments(args []string) {
+	c.Mask.LearnEnvironment(os.Environ())
+	c.Mask.LearnArguments(args)
+	for _, flag := range sortArguments(args, c.flags()).flags {
+		if pair, isVariable := strings.CutPrefix(strings.TrimLeft(flag, "-"), "var="); isVariable {
+			name, value, _ := strings.Cut(pair, "=")
+			c.Mask.Variable(name, value)
+		}
+	}
 }
 
 // problem is one mistake in a Deckfile, as JSON.
@@ -99,6 +114,5 @@ func (c *invocation) printJSON(err error) {
 		encoded, _ := json.Marshal(part)
 		_ = json.Unmarshal(encoded, &document)
 	}
-	encoded, _ := json.MarshalIndent(document, "", "  ")
-	c.PrintDocument(string(encoded) + "\n")
+	c.PrintJSON(document)
 }

@@ -8,7 +8,7 @@ import (
 
 var (
 	wordBreak  = regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`)
-	secretWord = regexp.MustCompile(`password|passwd|passphrase|token|keys?$|^(pass|pwd|secret|credentials?)$`)
+	secretWord = regexp.MustCompile(`password|passwd|passphrase|token|keys?$|^(pass|pw|pwd|secret|credentials?)$`)
 	// A name that ends in one of these describes a secret, or points to one, but doesn't hold it.
 	aboutWords = []string{
 		"name", "names", "namespace", "ref", "file", "path", "dir", "url", "uri", "endpoint", "ttl", "size", "length", "type", "policy",
@@ -16,70 +16,71 @@ var (
 	}
 	// Kubernetes and charts use these for the names of labels and of Secrets.
 	harmlessName = regexp.MustCompile(`(?i)^(topologyKey|.*labelKeys?|existing.*|.*pullSecrets?|secret|tlsSecret)$`)
+	// passwordName leaves no doubt, as routingKey or tokenMode does.
+	passwordName = regexp.MustCompile(`(?i)(pass(words?|wd|phrase)?|pwd?|token|(client|api|app|jwt)[_.-]?secret|(api|secret|access|private)[_.-]?key)\d*$`)
+	// descriptiveName is that of what a Secret holds beside a password, to say where it is used.
+	descriptiveName = regexp.MustCompile(`(?i)(user|name|namespace|host|port|database|db|type|provider|region|bucket|domain|scheme|env|environment|url|uri|endpoint|address|server)$`)
+	// secretGroup names a mapping all of whose values are secret.
+	secretGroup = regexp.MustCompile(`(?i)(passwords|tokens|apikeys|^keys)$`)
 )
+
+// hintsAtSecret is a quick test that all that secretWord matches passes. Most text needs no other.
+func hintsAtSecret(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc([]string{"pass", "pw", "token", "key", "secret", "credential"}, func(hint string) bool { return strings.Contains(text, hint) })
+}
+
+// ownName returns the last name of a path such as auth.token.ttl or keys[0].size.
+func ownName(path string) string { return path[strings.LastIndex(path, ".")+1:] }
 
 // isSecretName reports whether a name says that its value is a password, a token or a key.
 func isSecretName(name string) bool {
-	if harmlessName.MatchString(name[strings.LastIndex(name, ".")+1:]) {
+	if !hintsAtSecret(name) || harmlessName.MatchString(ownName(name)) {
 		return false
 	}
 	words := strings.Fields(strings.ToLower(wordBreak.ReplaceAllString(name, "$1 $2")))
 	return slices.ContainsFunc(words, secretWord.MatchString) && !slices.Contains(aboutWords, words[len(words)-1])
 }
 
-var (
-	deckfileVariable = regexp.MustCompile(`\$\{\{\s*(?:instance|vars\.([\w-]+))\s*\}\}`)
-	templateAction   = regexp.MustCompile(`\{\{-?\s*(\.|\$|(include|tpl|template|required|default|printf|rand\w+) ).*\}\}`)
-	// secretGroup names a mapping all of whose values are secret.
-	secretGroup = regexp.MustCompile(`(?i)(passwords|tokens|apikeys|^keys)$`)
-)
-
-// refers reports whether a value takes its text from a Deckfile's variables. If secret, they count as secret from then on.
-func (r *Redactor) refers(value string, secret bool) bool {
-	references := deckfileVariable.FindAllStringSubmatch(value, -1)
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for _, m := range references {
-		r.variables[m[1]] = r.variables[m[1]] || secret && m[0] == value
+// certaintyOfName says how sure a name makes it that its value is secret.
+func certaintyOfName(name string) certainty {
+	if hintsAtSecret(name) && passwordName.MatchString(name) && !harmlessName.MatchString(name) {
+		return certain
 	}
-	return len(references) > 0
+	return presumed
 }
+
+// certaintyOf says how sure it is that a value is secret, given that it lies in a Secret or has a name that hints at one.
+func certaintyOf(name, value string) certainty {
+	level := certaintyOfName(name)
+	// A bare key is more often a label's or a map's than a lock's.
+	describes := name == "key" || descriptiveName.MatchString(name)
+	if level != certain && describes && isName(value) && len(randomTokens(value)) == 0 {
+		return incidental
+	}
+	return level
+}
+
+var templateAction = regexp.MustCompile(`\{\{-?\s*(\.|\$|(include|tpl|template|required|default|printf|rand\w+) ).*\}\}`)
 
 // Value returns the placeholder for a named value that is secret by its name or is a known secret,
 // and any other value with the known secrets in it replaced.
 func (r *Redactor) Value(where, name, value string) string {
 	isTrivial := slices.Contains([]string{"", "true", "false", "null", "{}", "[]"}, strings.ToLower(value))
-	if isTrivial || templateAction.MatchString(value) {
+	if isTrivial || strings.Contains(value, "{{") && templateAction.MatchString(value) {
 		return value
 	}
-	// Of a path such as auth.token.ttl or keys[0].size, only the last name is the value's own.
-	last := name[strings.LastIndex(name, ".")+1:]
-	fromVariables := r.refers(value, isSecretName(last))
-	if fromVariables {
-		return value
-	}
+	isSecret := isSecretName(ownName(name))
 	placeholder, known := r.known(value)
-	if isSecretName(last) && !known {
-		placeholder = r.learn(value)
-	} else if !known || !isSecretName(last) && digits.MatchString(value) && len(value) < minSpread {
-		return r.Text(value)
+	if isSecret && !known {
+		placeholder = r.learn(value, certaintyOf(ownName(name), value))
+	} else if !known || !isSecret && digits.MatchString(value) && len(value) < minSpread {
+		return r.replaceKnown(value)
 	}
-	r.note(where, name)
+	if placeholder != value {
+		r.note(where, name)
+	}
 	return placeholder
-}
-
-// Variable is Value for one of a Deckfile's variables.
-func (r *Redactor) Variable(name, value string) string {
-	_, known := r.known(value)
-	r.mutex.Lock()
-	// A variable that holds a secret now may have another as its default.
-	r.variables[name] = r.variables[name] || known && !digits.MatchString(value)
-	secret := r.variables[name]
-	r.mutex.Unlock()
-	if secret && value != "true" && value != "false" {
-		r.learn(value)
-	}
-	return r.Value("variables", name, value)
 }
 
 // LearnSetFile records the files that a --set-file flag assigns to secret names.
@@ -89,45 +90,4 @@ func (r *Redactor) LearnSetFile(flag string, read func(file string) []byte) {
 			r.Value("--set-file", name, string(read(file)))
 		}
 	}
-}
-
-var (
-	assignment = regexp.MustCompile(`(?m)([A-Za-z][\w.\[\]-]*)("?[ \t]*(?:=[ \t]*|:[ \t]+|":"))("[^"\n]*"|'[^'\n]*'|[^\s"',&;#]+)`)
-	// argument is a whole value that is one flag or assignment, so that its value runs to the end or to the next assignment.
-	argument    = regexp.MustCompile(`^((?:--?[\w-]+[ =])?-{0,2})([A-Za-z][\w.\[\]-]*)=(.+?)(,[\w.\[\]-]+=.*)?$`)
-	signedURL   = regexp.MustCompile(`(?i)([?&][\w-]*(?:sig|signature|auth|key)=)([^&#\s"'$]+)`)
-	urlPassword = regexp.MustCompile(`(://[^/\s:@"']*:)([^/\s@"']+)(@)|(https?://)([^/\s:@"']+)(@)`)
-)
-
-// assignments replaces the values of NAME=VALUE and NAME: VALUE in free text, and the credentials in URLs.
-func (r *Redactor) assignments(where, text string) string {
-	if m := argument.FindStringSubmatch(text); m != nil && m[2] != "key" && isSecretName(m[2]) && !strings.HasPrefix(m[3], "$") {
-		rest, more := strings.CutPrefix(m[4], ",")
-		text = m[1] + m[2] + "=" + r.Value(where, m[2], m[3])
-		if more {
-			text += "," + r.assignments(where, rest)
-		}
-		return text
-	}
-	text = signedURL.ReplaceAllStringFunc(text, func(match string) string {
-		m := signedURL.FindStringSubmatch(match)
-		r.note(where, "the credentials of a URL")
-		return m[1] + r.learn(m[2])
-	})
-	text = urlPassword.ReplaceAllStringFunc(text, func(match string) string {
-		m := urlPassword.FindStringSubmatch(match)
-		if password := m[2] + m[5]; !strings.HasPrefix(password, "$") && !strings.HasPrefix(password, "{{") {
-			r.note(where, "the credentials of a URL")
-			return m[1] + m[4] + r.learn(password) + "@"
-		}
-		return match
-	})
-	return assignment.ReplaceAllStringFunc(text, func(match string) string {
-		m := assignment.FindStringSubmatch(match)
-		value := strings.Trim(m[3], `"'`)
-		if m[1] == "key" || !isSecretName(m[1]) || value == "" || strings.ContainsAny(value[:1], "$|>{[(*") {
-			return match
-		}
-		return m[1] + m[2] + strings.Replace(m[3], value, r.Value(where, m[1], value), 1)
-	})
 }

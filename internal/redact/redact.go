@@ -1,5 +1,7 @@
-// Package redact takes files and messages that may hold secrets and returns them with placeholders in their place.
-// A placeholder is valid wherever the secret was, and one secret always gets the same one.
+// Package redact learns the secrets in what a user gives deck, and takes them out of what deck gives back.
+//
+// In a message, each reads [hidden]. A run has one such mask, which its context carries. In the files of a report, each
+// is replaced by a placeholder that is valid wherever the secret was, and one secret always gets the same one.
 package redact
 
 import (
@@ -11,10 +13,9 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // minSpread is the length from which a secret is replaced wherever it occurs. Shorter ones match by chance.
@@ -22,36 +23,43 @@ const minSpread = 8
 
 // Redactor remembers the secrets that it has met. It is safe for concurrent use.
 type Redactor struct {
-	mutex        sync.Mutex
+	mutex sync.RWMutex
+	// variables holds what is known of a Deckfile's variables, by their names as the environment spells them.
+	variables map[string]*variable
+
+	// index is set in a mask, which uses none of the fields below.
+	index *index
+
 	placeholders map[string]string
 	issued       map[string]bool
 	places       map[string]bool
-	// variables says which of a Deckfile's variables hold secrets, whatever they are called.
-	variables map[string]bool
-	// mask, if set, stands in for every secret.
-	mask     string
-	replacer *strings.Replacer
+	replacer     *strings.Replacer
 }
 
 // New returns a Redactor for files that must still apply afterwards.
 func New() *Redactor {
-	return &Redactor{placeholders: map[string]string{}, issued: map[string]bool{}, places: map[string]bool{}, variables: map[string]bool{}}
+	return &Redactor{placeholders: map[string]string{}, issued: map[string]bool{}, places: map[string]bool{}, variables: map[string]*variable{}}
 }
 
 // NewMask returns a Redactor for messages, in which every secret reads [hidden].
-func NewMask() *Redactor {
-	r := New()
-	r.mask = "[hidden]"
-	return r
-}
+func NewMask() *Redactor { return &Redactor{index: newIndex(), variables: map[string]*variable{}} }
+
+func (r *Redactor) isMask() bool { return r.index != nil }
 
 var digits = regexp.MustCompile(`^[0-9]+$`)
 
-// learn records a secret and returns its placeholder.
-func (r *Redactor) learn(secret string) string {
+// learn records a secret and returns its placeholder. A mask has none, and returns the secret.
+func (r *Redactor) learn(secret string, level certainty) string {
+	if strings.Contains(secret, standInPrefix) {
+		return r.learnAroundVariables(secret, level)
+	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if strings.TrimSpace(secret) == "" || r.issued[secret] {
+		return secret
+	}
+	if r.isMask() {
+		r.index.add(secret, level)
 		return secret
 	}
 	if placeholder, ok := r.placeholders[secret]; ok {
@@ -60,8 +68,6 @@ func (r *Redactor) learn(secret string) string {
 	// Letters and digits alone are valid in a name, a URL and a template's field alike.
 	placeholder := fmt.Sprintf("redacted%dx", len(r.issued)+1)
 	switch {
-	case r.mask != "":
-		placeholder = r.mask
 	case digits.MatchString(secret):
 		placeholder = fmt.Sprint(10001 + len(r.issued))
 	case strings.HasPrefix(strings.TrimSpace(secret), "{") && json.Valid([]byte(secret)):
@@ -74,7 +80,7 @@ func (r *Redactor) learn(secret string) string {
 	for line := range strings.Lines(secret) {
 		line = strings.TrimSpace(line)
 		if _, known := r.placeholders[line]; !known && (line == strings.TrimSpace(secret) || keyLine.MatchString(line)) {
-			r.placeholders[line] = cmp.Or(r.mask, fmt.Sprintf("redacted%dx", len(r.issued)))
+			r.placeholders[line] = fmt.Sprintf("redacted%dx", len(r.issued))
 		}
 	}
 	return placeholder
@@ -84,8 +90,11 @@ var keyLine = regexp.MustCompile(`^[A-Za-z0-9+/=]{16,}$`)
 
 // known returns the placeholder of a value that is a secret, or a secret in base64, whatever its length.
 func (r *Redactor) known(value string) (string, bool) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
+	if r.isMask() {
+		return "", false
+	}
+	r.mutex.RLock()
+	defer r.mutex.RUnlock()
 	if placeholder, ok := r.placeholders[value]; ok {
 		return placeholder, true
 	}
@@ -96,41 +105,27 @@ func (r *Redactor) known(value string) (string, bool) {
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
-// LearnSecret records the values of an object, if it is a Secret.
-func (r *Redactor) LearnSecret(object *unstructured.Unstructured) {
-	if object.GetKind() != "Secret" {
-		return
-	}
-	for _, field := range []string{"data", "stringData"} {
-		values, _ := object.Object[field].(map[string]any)
-		for _, key := range slices.Sorted(maps.Keys(values)) {
-			text := fmt.Sprint(values[key])
-			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
-				text = string(decoded)
-			}
-			r.learn(text)
-		}
+// escaped returns a secret as JSON, Go, a URL and YAML's single quotes write it.
+func escaped(secret string) []string {
+	asJSON, _ := json.Marshal(secret) // a string always encodes
+	asGo := strconv.Quote(secret)
+	return []string{
+		string(asJSON[1 : len(asJSON)-1]), asGo[1 : len(asGo)-1], url.QueryEscape(secret), url.PathEscape(secret), strings.ReplaceAll(secret, "'", "''"),
 	}
 }
 
-// LearnValues records those of a chart's values whose names say that they are secret.
-func (r *Redactor) LearnValues(values map[string]any) {
-	for name, value := range values {
-		switch v := value.(type) {
-		case map[string]any:
-			r.LearnValues(v)
-		case string:
-			if name != "key" && isSecretName(name) {
-				r.learn(v)
-			}
-		}
+// Text returns text without the known secrets, also where they are escaped or inside base64.
+func (r *Redactor) Text(text string) string {
+	if r.isMask() {
+		return r.hide(text)
 	}
+	return r.replaceKnown(text)
 }
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{11,}={0,2}`)
 
-// Text replaces each known secret of 8 characters or more, also where it is escaped or inside base64.
-func (r *Redactor) Text(text string) string {
+// replaceKnown puts in the placeholder of each secret of 8 characters or more. A mask has none.
+func (r *Redactor) replaceKnown(text string) string {
 	replacer := r.currentReplacer()
 	if replacer == nil {
 		return text
@@ -138,7 +133,7 @@ func (r *Redactor) Text(text string) string {
 	text = base64Run.ReplaceAllStringFunc(text, func(run string) string {
 		decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(run, "="))
 		if replaced := replacer.Replace(string(decoded)); err == nil && replaced != string(decoded) {
-			return cmp.Or(r.mask, encode(replaced))
+			return encode(replaced)
 		}
 		return run
 	})
@@ -146,6 +141,9 @@ func (r *Redactor) Text(text string) string {
 }
 
 func (r *Redactor) currentReplacer() *strings.Replacer {
+	if r.isMask() {
+		return nil
+	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.replacer != nil || len(r.placeholders) == 0 {
@@ -156,16 +154,15 @@ func (r *Redactor) currentReplacer() *strings.Replacer {
 		if len(secret) < minSpread {
 			continue
 		}
-		quoted, _ := json.Marshal(secret)
 		word := strings.Trim(placeholder, `{}`)
 		if word != placeholder {
 			word = "redacted"
 		}
-		for _, form := range []string{string(quoted[1 : len(quoted)-1]), strings.Trim(fmt.Sprintf("%q", secret), `"`), url.QueryEscape(secret), strings.ReplaceAll(secret, "'", "''")} {
+		for _, form := range escaped(secret) {
 			forms[form] = word
 		}
 		forms[secret] = placeholder
-		forms[encode(secret)] = cmp.Or(r.mask, encode(placeholder))
+		forms[encode(secret)] = encode(placeholder)
 	}
 	var pairs []string
 	// The longest first, so that a secret that contains another is replaced whole.
@@ -178,12 +175,15 @@ func (r *Redactor) currentReplacer() *strings.Replacer {
 
 // Replaced lists where secrets were found. It holds no value.
 func (r *Redactor) Replaced() []string {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
+	r.mutex.RLock()
+	defer r.mutex.RUnlock()
 	return slices.Sorted(maps.Keys(r.places))
 }
 
 func (r *Redactor) note(where, name string) {
+	if r.isMask() {
+		return
+	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.places[where+": "+name] = true

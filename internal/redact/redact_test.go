@@ -24,7 +24,7 @@ func TestFilesLoseTheirSecretsAndKeepTheRest(t *testing.T) {
 		{"more.yaml", Values, "passwords: {admin: p1}\npassword: 'p2{{'\ntoken: {value: p3}\ndbPassword: '{{ .Values.password }}'", []string{"p1", "p2", "p3"}, []string{".Values.password"}},
 		{"args.yaml", Deckfile, "vars: {v: p1, port: 80}\ns:\n- {ref: 'https://h/x?sig=p2', helmArgs: [--set-literal y.password=p3#p4, 'db.password=p5 p6;p7,replicas=2']}\n" +
 			"- content: {kind: Secret, stringData: {a: '${{ vars.v }}'}}", []string{"p1", "p2", "p3", "p4", "p5", "p6", "p7"}, []string{"replicas=2", "port: 80"}},
-		{"templates/s.yaml", Values, "kind: Secret\nmetadata:\n  name: {{ .Release.Name }}\nstringData:\n  a: abc\n  b: {{ .Values.b }}\n  c: {{ \"xyz\" | quote }}\n",
+		{"templates/s.yaml", Other, "kind: Secret\nmetadata:\n  name: {{ .Release.Name }}\nstringData:\n  a: abc\n  b: {{ .Values.b }}\n  c: {{ \"xyz\" | quote }}\n",
 			[]string{"abc", "xyz"}, []string{"{{ .Values.b }}"}},
 		{"deck.yaml", Deckfile, "vars: {token: t1}\ns:\n- {ref: 'https://me:pw3@h/x', helmArgs: [--password, pw4, --set, a.password=pw5], parameters: [{name: db.password, value: pw6}]}\n" +
 			"- content: |\n    kind: Secret\n    stringData: {a: pw7, b: '${{ vars.token }}'}\n",
@@ -58,11 +58,11 @@ func TestYAMLThatCannotBeSearchedIsLeftOut(t *testing.T) {
 		t.Errorf("got %q", r.Replaced())
 	}
 	env := strings.Join(strings.Split("PASSWORD=hunter2env\n", ""), "\x00") + "\x00"
-	if got := string(r.File("files/app.env", []byte(env), Values)); got != "P\x00A\x00\x00" {
+	if got := string(r.File("files/app.env", []byte(env), Other)); got != "P\x00A\x00\x00" {
 		t.Errorf("a chart's file of another name: got %q", got)
 	}
 	const image = "\x89PNG\x00\x00\x00\x0dIHDR"
-	if got := string(r.File("files/logo.png", []byte(image), Values)); got != image {
+	if got := string(r.File("files/logo.png", []byte(image), Other)); got != image {
 		t.Errorf("a chart's image became %q", got)
 	}
 }

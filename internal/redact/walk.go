@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -13,7 +12,12 @@ type walker struct {
 	*Redactor
 	where   string
 	changed bool
+	// entered holds the anchored nodes that were redacted as secrets, since an alias may lead back to its own.
+	entered map[*yaml.Node]bool
 }
+
+// absent is the field that a mapping doesn't have.
+var absent yaml.Node
 
 func field(n *yaml.Node, name string) *yaml.Node {
 	for i := 0; n.Kind == yaml.MappingNode && i+1 < len(n.Content); i += 2 {
@@ -21,11 +25,11 @@ func field(n *yaml.Node, name string) *yaml.Node {
 			return target(n.Content[i+1])
 		}
 	}
-	return &yaml.Node{}
+	return &absent
 }
 
 func hasAnyField(n *yaml.Node, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return field(n, name).Kind != 0 })
+	return slices.ContainsFunc(names, func(name string) bool { return field(n, name) != &absent })
 }
 
 func target(n *yaml.Node) *yaml.Node {
@@ -34,6 +38,8 @@ func target(n *yaml.Node) *yaml.Node {
 	}
 	return n
 }
+
+func isNull(n *yaml.Node) bool { return n.Tag == "!!null" }
 
 func (w *walker) set(n *yaml.Node, value string) {
 	if n.Value == value {
@@ -48,6 +54,7 @@ func (w *walker) set(n *yaml.Node, value string) {
 
 // walk redacts the node that is the value of name.
 func (w *walker) walk(n *yaml.Node, name string, kind Kind) {
+	w.comments(n)
 	switch n.Kind {
 	case yaml.AliasNode:
 		if n.Alias.Kind == yaml.ScalarNode {
@@ -56,15 +63,34 @@ func (w *walker) walk(n *yaml.Node, name string, kind Kind) {
 	case yaml.ScalarNode:
 		w.scalar(n, name, kind)
 	case yaml.SequenceNode:
-		for i, item := range n.Content {
-			if i > 0 && n.Content[i-1].Value == "--password" {
-				w.walk(item, "password", kind)
-			} else {
-				w.walk(item, name, kind)
-			}
-		}
+		w.sequence(n, name, kind)
 	case yaml.MappingNode:
 		w.mapping(n, name, kind)
+	}
+}
+
+// sequence takes a list for a command line, in which a value may follow its name.
+func (w *walker) sequence(n *yaml.Node, name string, kind Kind) {
+	// Redacting an item changes it, so each is looked at beforehand.
+	names := make([]string, len(n.Content))
+	for i := 1; i < len(n.Content); i++ {
+		previous, item := n.Content[i-1].Value, n.Content[i].Value
+		if !hintsAtSecret(previous) || strings.HasPrefix(item, "-") {
+			continue
+		}
+		flag, value, _ := strings.Cut(previous, "=")
+		isArgument := strings.HasPrefix(flag, "-") || i > 1 && strings.HasPrefix(n.Content[i-2].Value, "--")
+		// In [ ], a comma in a value begins another item.
+		isRest := n.Style == yaml.FlowStyle && !strings.Contains(item, "=")
+		if isArgument && (value == "" || isRest) && certaintyOfName(flag) == certain {
+			names[i] = "password"
+		}
+	}
+	for i, item := range n.Content {
+		if names[i] == "" {
+			names[i] = name
+		}
+		w.walk(item, names[i], kind)
 	}
 }
 
@@ -73,91 +99,102 @@ const secretItem = "\x00"
 
 func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 	objectKind := field(n, "kind").Value
-	if parent == secretItem {
-		objectKind = "Secret"
-	}
-	if objectKind == "CustomResourceDefinition" && field(n, "spec").Kind != 0 {
+	if objectKind == "CustomResourceDefinition" && hasAnyField(n, "spec") {
 		return // a schema names many secrets and holds none
 	}
-	if objectKind == "Secret" {
-		object := "Secret " + field(field(n, "metadata"), "name").Value
-		w.secretValues(field(n, "data"), object, true)
-		w.secretValues(field(n, "stringData"), object, false)
+	isSecret := parent == secretItem || strings.EqualFold(objectKind, "Secret") || hasAnyField(n, "stringData")
+	isGenerator := parent == "secretGenerator" || objectKind == "SecretGenerator"
+	if isSecret {
+		w.secret(n)
 	}
+	holdsPassword := isSecret
 	for i := 0; i+1 < len(n.Content); i += 2 {
-		name, value, inner := n.Content[i].Value, n.Content[i+1], kind
-		switch {
-		case objectKind == "Secret" && (name == "data" || name == "stringData"):
-			continue
-		case objectKind == "SecretList" && name == "items":
-			name = secretItem
+		key, value := n.Content[i], n.Content[i+1]
+		w.comments(key)
+		switch name := key.Value; {
+		case isSecret && isSecretData(name):
+		case isGenerator && name == "literals":
+			w.secretValues(value, "a secretGenerator", name, false)
 		case name == "kubectl.kubernetes.io/last-applied-configuration":
 			w.set(value, "{}") // a copy of the whole object
-			continue
-		case kind == Deckfile && name == "vars" && parent == "":
-			for j := 0; j+1 < len(value.Content); j += 2 {
-				fallback := target(value.Content[j+1])
-				redacted := w.Variable(value.Content[j].Value, fallback.Value)
-				w.set(fallback, w.assignments(w.where, redacted))
-			}
-			continue
-		case value.Kind == yaml.ScalarNode && secretGroup.MatchString(parent):
-			name = parent + "-" + name
-		case name == "value" && field(n, "name").Kind == 0:
-			name = parent
-		case name == "value":
-			// Environment variables and Helm parameters are named by a sibling.
-			if sibling := field(n, "name").Value; sibling != "" {
-				name = sibling
-				if kind == Deckfile {
-					inner = Values
-				}
-			}
-		case name == "key" && hasAnyField(n, "operator", "name", "path", "effect", "values"):
-			name = "" // a selector's, a toleration's or a reference's
-		case kind == Deckfile && name == "values":
-			inner = Values
+		case kind == Deckfile && name == "vars" && parent == "" && value.Kind == yaml.MappingNode:
+			w.variables(value)
+		case kind == Deckfile && name == "notes" && value.Kind == yaml.ScalarNode && w.isMask():
+			// Their author means them to be read.
 		case kind == Deckfile && name == "content" && value.Kind == yaml.ScalarNode:
-			if text, isYAML := w.yaml(w.where, value.Value, Manifest); isYAML {
-				w.set(value, text)
-				continue
+			w.set(value, w.documents(w.where, value.Value, w.contentKind(n)))
+		default:
+			name, inner := nameOfValue(n, i, parent, kind)
+			if hintsAtSecret(name) && certaintyOfName(name) == certain {
+				holdsPassword = true
+				w.misread(key, value)
 			}
-			w.set(value, w.template(w.where, value.Value))
+			w.walk(value, name, inner)
 		}
-		w.walk(value, name, inner)
 	}
+	w.strayKeys(n, holdsPassword || certaintyOfName(parent) == certain)
+}
+
+// contentKind tells the content of a source, which is a manifest, from a value that is only called so.
+func (w *walker) contentKind(holder *yaml.Node) Kind {
+	if slices.Contains([]string{"inline", "file"}, strings.ToLower(field(holder, "type").Value)) {
+		return Manifest
+	}
+	return Other
+}
+
+// nameOfValue returns the name that says what the value of a mapping's key at i is, and how the names within it are meant.
+func nameOfValue(n *yaml.Node, i int, parent string, kind Kind) (string, Kind) {
+	name, value := n.Content[i].Value, n.Content[i+1]
+	sibling := field(n, "name")
+	switch {
+	case name == "items" && field(n, "kind").Value == "SecretList":
+		return secretItem, kind
+	case value.Kind == yaml.ScalarNode && hintsAtSecret(parent) && secretGroup.MatchString(parent):
+		return parent + "-" + name, kind
+	case name == "value" && sibling == &absent:
+		return parent, kind
+	case name == "value" && sibling.Value != "" && kind == Deckfile:
+		return sibling.Value, Values
+	case name == "value" && sibling.Value != "":
+		// Environment variables and Helm parameters are named by a sibling.
+		return sibling.Value, kind
+	case name == "key" && hasAnyField(n, "operator", "name", "path", "effect", "values"):
+		return "", kind // a selector's, a toleration's or a reference's
+	case name == "values" && kind == Deckfile:
+		return name, Values
+	}
+	return name, kind
+}
+
+func (w *walker) variables(n *yaml.Node) {
+	for i := 0; i+1 < len(n.Content); i += 2 {
+		key, fallback := n.Content[i], target(n.Content[i+1])
+		w.comments(key)
+		w.comments(fallback)
+		if certaintyOfName(key.Value) == certain {
+			w.misread(key, fallback)
+		}
+		if fallback.Kind == yaml.ScalarNode {
+			w.set(fallback, w.Variable(key.Value, fallback.Value))
+		} else {
+			w.walk(fallback, key.Value, Values)
+		}
+	}
+	w.strayKeys(n, false)
 }
 
 func (w *walker) scalar(n *yaml.Node, name string, kind Kind) {
-	if n.Tag == "!!null" || n.Tag == "!!bool" {
+	if isNull(n) || n.Tag == "!!bool" {
 		return
 	}
 	value := n.Value
+	if slices.Contains(publicFields, name) {
+		w.learnPublic(value)
+	}
 	// Among a chart's values, one that ends up in a Secret is secret whatever it is called.
-	if _, known := w.known(value); isSecretName(name) || known && kind == Values {
+	if _, known := w.known(value); isSecretName(name) || known && (kind == Values || kind == Other) {
 		value = w.Value(w.where, name, value)
 	}
-	if flag, password, found := strings.Cut(value, " "); found && flag == "--password" {
-		value = flag + " " + w.Value(w.where, flag, password)
-	}
-	w.set(n, w.Text(w.assignments(w.where, value)))
-}
-
-func (w *walker) secretValues(n *yaml.Node, object string, encoded bool) {
-	for i := 0; n.Kind == yaml.MappingNode && i+1 < len(n.Content); i += 2 {
-		value := target(n.Content[i+1])
-		if value.Kind == yaml.MappingNode {
-			w.secretValues(value, object, encoded)
-		} else if value.Kind == yaml.ScalarNode && value.Tag != "!!null" && !w.refers(value.Value, true) {
-			w.note(w.where, object+", key "+n.Content[i].Value)
-			w.set(value, w.secretValue(value.Value, encoded))
-		}
-	}
-}
-
-func (r *Redactor) secretValue(value string, encoded bool) string {
-	if decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(value), "")); err == nil && encoded {
-		return encode(r.learn(string(decoded)))
-	}
-	return r.learn(value)
+	w.set(n, w.replaceKnown(w.assignments(w.where, value)))
 }

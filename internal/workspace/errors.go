@@ -3,6 +3,9 @@ package workspace
 import (
 	"errors"
 	"fmt"
+
+	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/redact"
 )
 
 var (
@@ -25,6 +28,15 @@ func Classify(err, class error) error {
 		return nil
 	}
 	return classified{err, class}
+}
+
+// Hide takes the secrets out of an error, which may be nil, and out of the Deckfile's mistakes that errors.As finds in it.
+func Hide(mask *redact.Redactor, err error) error {
+	mistakes, _ := errors.AsType[deckfile.Errors](err)
+	for i, mistake := range mistakes {
+		mistakes[i].Message = mask.Text(mistake.Message)
+	}
+	return mask.Error(err)
 }
 
 // Usage makes an error, which may be nil, match ErrUsage.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/redact"
 )
 
 // These keep a report small enough to attach.
@@ -21,19 +22,27 @@ const (
 )
 
 // Evidence returns the events of some namespaces and the logs of their failing pods, by file name.
+// The run's mask learns the Secrets of those namespaces, and the caller hides them.
 func Evidence(ctx context.Context, client *kube.Client, namespaces []string) map[string]string {
 	files := map[string]string{}
 	var events []corev1.Event
 	failing := 0
+	mask := redact.From(ctx)
 	for _, namespace := range namespaces {
+		learned := learnNamespace(ctx, client, mask, namespace)
 		list, _ := client.List(ctx, kube.Query{Kind: object.Event, Namespace: namespace})
 		for _, o := range list {
 			events = append(events, object.As[corev1.Event](o.Object))
 		}
 		list, _ = client.List(ctx, kube.Query{Kind: object.Pod, Namespace: namespace})
 		for _, o := range list {
-			if !object.StatusOf(o, false).Ready && failing < evidencePods {
-				failing++
+			if object.StatusOf(o, false).Ready || failing == evidencePods {
+				continue
+			}
+			failing++
+			if withheld := learnPod(ctx, client, mask, object.As[corev1.Pod](o.Object), learned); withheld != "" {
+				files[fmt.Sprintf("logs/%s/%s/left-out.txt", namespace, o.GetName())] = "This pod's log is left out, since " + withheld + ".\n"
+			} else {
 				addLogs(ctx, client, o, files)
 			}
 		}

@@ -11,13 +11,32 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/redact"
 )
 
 // logLines is how much of a log goes into a diagnosis.
 const logLines = 8
 
-// pod says what is wrong with one pod, in a sentence that begins with subject.
+// pod says what is wrong with one pod, in a sentence that begins with subject. Its log, its events and its runtime's
+// messages may all quote what it was given, which the deck needn't hold, so the run's mask learns that first.
 func pod(ctx context.Context, client *kube.Client, p corev1.Pod, subject string) Cause {
+	cause := podCause(ctx, client, p, subject)
+	if len(cause.Lines) == 0 {
+		return cause
+	}
+	mask := redact.From(ctx)
+	withheld := learnPod(ctx, client, mask, p, learnNamespace(ctx, client, mask, p.Namespace))
+	if withheld != "" && len(cause.Log) > 0 {
+		cause.Log = nil
+		cause.Lines = append(cause.Lines, "whose log is left out, since "+withheld)
+	}
+	// A caller of the installer alone has no mask in its context, and nobody else knows these secrets.
+	cause.Lines = mask.Lines(cause.Lines)
+	cause.Log = mask.Lines(cause.Log)
+	return cause
+}
+
+func podCause(ctx context.Context, client *kube.Client, p corev1.Pod, subject string) Cause {
 	key := object.Named(object.Pod, p.Namespace, p.Name)
 	for _, condition := range p.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {

@@ -18,6 +18,7 @@ const lookTimeout = 5 * time.Second
 
 // Follow asks the cluster for the end of each trail, and returns them as indented lines, without the secrets that mask knows.
 func Follow(ctx context.Context, client *kube.Client, mask *redact.Redactor, trails []Trail) (lines []string) {
+	ctx = redact.With(ctx, mask)
 	for _, t := range trails {
 		steps, cause := t.complete(ctx, client)
 		for i, step := range steps {

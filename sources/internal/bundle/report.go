@@ -21,6 +21,8 @@ type Report struct {
 	DeckIndex int
 	// Rendered holds further objects whose secrets must be hidden.
 	Rendered []*unstructured.Unstructured
+	// Mask is the run's, which has seen the sources decoded and the cluster.
+	Mask *redact.Redactor
 	// Files gets the list of what was replaced, and returns the files to add.
 	Files func(replaced []string) map[string]string
 }
@@ -32,6 +34,7 @@ func (d *Draft) Redact(report Report) error {
 		r.LearnSecret(object)
 	}
 	d.learnSecrets(r)
+	r.LearnFrom(report.Mask)
 	d.replaceSecrets(r)
 
 	// What the sources ask for may have changed with the text, and the index must match the new text.
@@ -45,7 +48,7 @@ func (d *Draft) Redact(report Report) error {
 		s := &d.Sources[i]
 		s.Source = deck.Sources[i]
 		if s.Err != nil {
-			s.Err = errors.New(r.Text(s.Err.Error()))
+			s.Err = errors.New(r.Text(report.Mask.Text(s.Err.Error())))
 		}
 	}
 	d.reportFiles = map[string]string{}
@@ -112,11 +115,11 @@ func (d *Draft) mapFiles(change func(archive.File, redact.Kind) archive.File) {
 		files := &d.Sources[i].Files
 		files.Manifests = changed(files.Manifests, redact.Manifest)
 	}
-	d.ClusterFiles = changed(d.ClusterFiles, redact.Values)
+	d.ClusterFiles = changed(d.ClusterFiles, redact.Other)
 	for i := range d.Sources {
 		files := &d.Sources[i].Files
 		files.Values = changed(files.Values, redact.Values)
-		files.SetFiles = changed(files.SetFiles, redact.Values)
-		files.Chart = changed(files.Chart, redact.Values)
+		files.SetFiles = changed(files.SetFiles, redact.Other)
+		files.Chart = changed(files.Chart, redact.Other)
 	}
 }

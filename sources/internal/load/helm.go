@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/location"
@@ -110,6 +111,7 @@ func decodeHelm(ctx context.Context, _ *location.Resolver, s *Source, files Sour
 	if err != nil {
 		return err
 	}
+	mask := redact.From(ctx)
 	release := args.release
 	release.Values = map[string]any{}
 	var sums strings.Builder
@@ -126,6 +128,7 @@ func decodeHelm(ctx context.Context, _ *location.Resolver, s *Source, files Sour
 	release.Digest = fetch.Digest([]byte(sums.String()))
 	loaded, err := Chart(release.Files)
 	if err != nil {
+		learnValuesFiles(mask, release.Files)
 		return fmt.Errorf("the chart can't be loaded: %w", err)
 	}
 	if loaded.Metadata.Type == "library" {
@@ -143,6 +146,7 @@ func decodeHelm(ctx context.Context, _ *location.Resolver, s *Source, files Sour
 		}
 		values, err := readValues(file.Name, data)
 		if err != nil {
+			mask.File(file.Name, data, redact.Values)
 			return err
 		}
 		mergeValues(release.Values, values)
@@ -150,7 +154,10 @@ func decodeHelm(ctx context.Context, _ *location.Resolver, s *Source, files Sour
 	s.Release = &release
 	s.Namespace = cmp.Or(s.Namespace, args.namespace)
 	s.Timeout = cmp.Or(s.Timeout, args.timeout)
-	return applySets(release.Values, s.Parameters, args, files.SetFiles)
+	err = applySets(release.Values, s.Parameters, args, files.SetFiles)
+	mask.LearnValues(release.Values)
+	learnChart(mask, loaded, release.Values)
+	return err
 }
 
 // clearText returns a file's content, decrypted if the source asks for that.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/location"
 )
@@ -49,6 +50,7 @@ func gatherKustomize(ctx context.Context, r *location.Resolver, s deckfile.Sourc
 		return SourceFiles{}, location.MissingError{File: dir}
 	}
 	files := &kustomizeFiles{FileSystem: filesys.MakeFsOnDisk(), ctx: ctx, resolver: r, trees: []location.Place{dir}}
+	files.reads.files = map[string][]byte{}
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionNone
 	// Remote bases are checked out elsewhere on disk. kustomizeFiles keeps reads within bounds instead.
@@ -57,13 +59,19 @@ func gatherKustomize(ctx context.Context, r *location.Resolver, s deckfile.Sourc
 	kustomizeMutex.Lock()
 	defer kustomizeMutex.Unlock()
 	built, err := krusty.MakeKustomizer(options).Run(files, location.RealPath(dir.Path))
+	var text []byte
+	if err == nil {
+		text, err = built.AsYaml()
+	}
+	if err != nil || files.refusal != nil {
+		files.reads.teach(redact.From(ctx))
+	}
 	if files.refusal != nil {
 		return SourceFiles{}, files.refusal // kustomize buries it among its other attempts
 	} else if err != nil {
-		return SourceFiles{}, fmt.Errorf("kustomize can't build %s: %s", dir, fetch.Display(err.Error()))
+		return SourceFiles{}, cmp.Or(files.reads.mistake, fmt.Errorf("kustomize can't build %s: %s", dir, fetch.Display(err.Error())))
 	}
-	text, err := built.AsYaml()
-	return oneManifest(fetch.Display(s.Ref), text), err
+	return oneManifest(fetch.Display(s.Ref), text), nil
 }
 
 // locateKustomization takes kubectl's forms of a git URL as well as deck's refs.

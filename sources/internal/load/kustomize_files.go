@@ -25,6 +25,7 @@ type kustomizeFiles struct {
 	// trees holds the folder being built, and each copy made for it.
 	trees   []location.Place
 	refusal error
+	reads   kustomizeReads
 }
 
 // placeOf returns a path as part of the tree that holds it, or else of the tree that was entered last.
@@ -49,6 +50,7 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	k.reads.files[location.RealPath(path)] = data
 	if fault := textfile.Expansion(data); fault != nil {
 		k.refusal = fault.In(file.String())
 		return nil, k.refusal
@@ -57,9 +59,13 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 		return data, nil
 	}
 	var root yaml.Node
-	if err := yaml.Unmarshal(data, &root); err != nil || len(root.Content) == 0 {
-		return data, nil // kustomize reports the mistake
+	if err := yaml.Unmarshal(data, &root); err != nil {
+		k.reads.noteMistake(file, textfile.Syntax(data, err))
 	}
+	if len(root.Content) == 0 {
+		return data, nil // whether that is a mistake is for kustomize to say
+	}
+	k.reads.noteGenerators(file, &root)
 	if err := k.localize(&root, file.Parent(), ""); err != nil {
 		k.refusal = fmt.Errorf("%s: %w", file, err)
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/internal/manifest"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/location"
@@ -75,15 +76,32 @@ func decodeManifests(ctx context.Context, r *location.Resolver, s *Source, files
 }
 
 func parseManifest(ctx context.Context, r *location.Resolver, file archive.File) ([]*unstructured.Unstructured, error) {
+	data, err := clearManifest(ctx, r, file)
+	if err != nil {
+		return nil, err
+	}
+	// A warning may quote the file too, so it waits until the mask has learned that.
+	var doubts []string
+	objects, err := manifest.Parse(file.Name, data, func(doubt string) { doubts = append(doubts, doubt) })
+	mask := redact.From(ctx)
+	if err != nil || len(doubts) > 0 {
+		mask.File(file.Name, data, redact.Manifest)
+	}
+	for _, object := range objects {
+		mask.LearnObject(object)
+	}
+	for _, doubt := range doubts {
+		r.Warn(doubt)
+	}
+	return objects, err
+}
+
+func clearManifest(ctx context.Context, r *location.Resolver, file archive.File) ([]byte, error) {
 	if !IsEncrypted(file.Data) {
-		return manifest.Parse(file.Name, file.Data, r.Warn)
+		return file.Data, nil
 	}
 	if r.Foreign && !r.Trust {
 		return nil, fmt.Errorf("%s is encrypted with SOPS. To decrypt it with your keys, pass --trust", file.Name)
 	}
-	data, err := decrypt(ctx, file)
-	if err != nil {
-		return nil, err
-	}
-	return manifest.Parse(file.Name, data, r.Warn)
+	return decrypt(ctx, file)
 }

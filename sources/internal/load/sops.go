@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 )
 
@@ -50,8 +51,11 @@ func decrypt(ctx context.Context, file archive.File) ([]byte, error) {
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, fmt.Errorf("%s is encrypted with SOPS, and sops isn't on PATH. Install it", file.Name)
 	} else if err != nil {
+		// A file that was edited by hand may hold clear text, and sops quotes what it can't decrypt.
+		redact.From(ctx).File(file.Name, file.Data, redact.Values)
 		reason, _, _ := strings.Cut(strings.TrimSpace(complaint.String()), "\n")
 		return nil, fmt.Errorf("sops can't decrypt %s (%s). Check that you have its key", file.Name, strings.TrimSuffix(reason, "."))
 	}
+	redact.From(ctx).LearnDecrypted(file.Data, clear)
 	return clear, nil
 }

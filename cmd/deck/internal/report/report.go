@@ -11,6 +11,7 @@ import (
 
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/describe"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/sources"
@@ -43,9 +44,12 @@ func Write(ctx context.Context, w *workspace.Workspace, path, version string, op
 	}
 	bundle.Report = func(places []string) map[string]string {
 		replaced = places
-		files := map[string]string{"report.md": words.Printable(found.markdown(w, version, filepath.Base(path), places))}
+		files := map[string]string{"report.md": found.markdown(w, version, filepath.Base(path), places)}
 		for name, text := range found.evidence.Files {
-			files["report/"+name] = words.Printable(text)
+			files["report/"+name] = text
+		}
+		for name, text := range files {
+			files[name] = redact.From(ctx).Text(words.Printable(text))
 		}
 		return files
 	}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/words"
 )
 
@@ -30,6 +31,8 @@ type Console struct {
 	// JSON holds back what Print writes, since one document at the end takes its place.
 	JSON      bool
 	Debugging bool
+	// Mask is the run's. All that the console writes passes it.
+	Mask *redact.Redactor
 
 	in    io.Reader
 	began time.Time
@@ -44,7 +47,7 @@ type Console struct {
 
 // NewConsole returns a console whose clock starts now.
 func NewConsole(in io.Reader, out, err io.Writer) *Console {
-	return &Console{in: in, Out: out, Err: err, began: time.Now()}
+	return &Console{in: in, Out: out, Err: err, Mask: redact.NewMask(), began: time.Now()}
 }
 
 // terminal returns a stream's descriptor, and whether it is a terminal.
@@ -57,11 +60,16 @@ func terminal(stream any) (int, bool) {
 }
 
 // write is the one way out for text that deck didn't write itself.
-func (c *Console) write(to io.Writer, text string) {
+func (c *Console) write(to io.Writer, text string) { c.writeAsItIs(to, c.safe(text)) }
+
+// safe takes the escape sequences out first, since one may stand in the middle of a secret.
+func (c *Console) safe(text string) string { return c.Mask.Text(words.Printable(text)) }
+
+func (c *Console) writeAsItIs(to io.Writer, text string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.table.erase()
-	_, _ = io.WriteString(to, words.Printable(text)) // there is nowhere left to report a failure
+	_, _ = io.WriteString(to, text) // there is nowhere left to report a failure
 }
 
 // Print writes a line of the result.
@@ -71,8 +79,8 @@ func (c *Console) Print(format string, args ...any) {
 	}
 }
 
-// PrintDocument writes a result that has only one form.
-func (c *Console) PrintDocument(text string) { c.write(c.Out, text) }
+// PrintDocument writes a result that has only one form, and that holds no secret.
+func (c *Console) PrintDocument(text string) { c.writeAsItIs(c.Out, words.Printable(text)) }
 
 // PrintColumns writes rows of the result, aligned.
 func (c *Console) PrintColumns(rows [][]string) {

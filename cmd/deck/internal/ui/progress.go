@@ -11,6 +11,7 @@ const frameTime = 100 * time.Millisecond
 
 // Progress shows a change of a source: in a live table on a terminal, and else as lines.
 func (c *Console) Progress(status installer.SourceStatus) {
+	status.Detail = c.safe(status.Detail) // the table writes by itself
 	if lines := c.updateTable(status); lines != nil {
 		lines.take(status)
 	}

@@ -1,0 +1,167 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	// minLength is that of the shortest secret that a mask looks for.
+	minLength = 3
+	// windowLength is that of the shortest fragment by which it knows one. YAML parsers quote 7 characters.
+	windowLength = 6
+	// maxPassword is the length up to which a secret is also known in other encodings, and by each of its fragments.
+	maxPassword = 256
+	// maxSearched is the length up to which a secret is searched for the tokens in it.
+	maxSearched = 16 << 10
+)
+
+// window is some bytes in a row, in lower case.
+type window [windowLength]byte
+
+func windowAt(text string, at int) (w window) {
+	for i := range w {
+		w[i] = text[at+i]
+		if isUpper(w[i]) {
+			w[i] += 'a' - 'A'
+		}
+	}
+	return w
+}
+
+// index finds secrets and their fragments in a text, in a time that doesn't grow with their number.
+type index struct {
+	// given holds each secret as it was learned, and whole its other forms too.
+	given, whole map[string]certainty
+	// lengths holds those of the keys of whole, by their first bytes.
+	lengths map[string][]int
+	windows map[window]bool
+	// public holds the names that messages can't do without.
+	public map[string]bool
+}
+
+func newIndex() *index {
+	x := &index{given: map[string]certainty{}, whole: map[string]certainty{}, lengths: map[string][]int{}, windows: map[window]bool{}, public: map[string]bool{}}
+	for _, word := range commonWords {
+		x.public[word] = true
+	}
+	return x
+}
+
+func (x *index) add(secret string, level certainty) {
+	if x.given[secret] >= level {
+		return
+	}
+	x.given[secret] = level
+	x.addWhole(secret, level)
+	if level == incidental {
+		return
+	}
+	x.addWhole(encode(secret), level)
+	if !utf8.ValidString(secret) && len(secret) > maxPassword {
+		return
+	}
+	secret = strings.TrimSpace(secret)
+	isPassword := len(secret) <= maxPassword && !strings.Contains(secret, "\n")
+	for line := range strings.Lines(secret) {
+		line = strings.TrimSpace(line)
+		if level == certain || !isHeading(line) || isPassword {
+			x.addWhole(line, level)
+		}
+	}
+	if len(secret) > maxSearched {
+		return
+	}
+	for _, form := range append(escaped(secret), strings.Join(strings.Fields(secret), " ")) {
+		x.addWhole(form, level)
+	}
+	for _, token := range randomTokens(secret) {
+		x.addWindows(token)
+	}
+	if isPassword {
+		x.addPassword(secret, level)
+	}
+}
+
+// addPassword adds the forms that only a short secret of one line takes.
+func (x *index) addPassword(secret string, level certainty) {
+	x.addWhole(hex.EncodeToString([]byte(secret)), level)
+	// Within other text, its base64 depends on how many bytes come before it.
+	for skipped := range min(3, len(secret)) {
+		x.addWindows(base64.RawStdEncoding.EncodeToString([]byte(secret[skipped:])))
+	}
+	if level != certain {
+		return
+	}
+	x.addWindows(secret)
+	// Where its quotes are missing, a parser splits it at these.
+	for _, part := range strings.FieldsFunc(secret, func(c rune) bool { return strings.ContainsRune(" \t,:=#{}[]\"'\\", c) }) {
+		x.addWhole(part, piece)
+	}
+}
+
+func (x *index) addWhole(text string, level certainty) {
+	if len(text) < minLength {
+		return
+	}
+	x.whole[text] = max(x.whole[text], level)
+	if start := text[:minLength]; !slices.Contains(x.lengths[start], len(text)) {
+		x.lengths[start] = append(x.lengths[start], len(text))
+	}
+}
+
+func (x *index) addWindows(text string) {
+	for at := 0; at+windowLength <= len(text); at++ {
+		x.windows[windowAt(text, at)] = true
+	}
+}
+
+// span is the part of a text from start up to end.
+type span struct{ start, end int }
+
+func (x *index) hide(text string) string {
+	if len(x.whole) == 0 {
+		return text
+	}
+	found := append(x.findWhole(text), x.findFragments(text)...)
+	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
+	var out strings.Builder
+	done := 0
+	for i, s := range found {
+		if i == 0 || s.start > done {
+			out.WriteString(text[done:s.start] + hidden)
+		}
+		done = max(done, s.end)
+	}
+	return out.String() + text[done:]
+}
+
+func (x *index) findWhole(text string) (found []span) {
+	for at := 0; at+minLength <= len(text); at++ {
+		for _, length := range x.lengths[text[at:at+minLength]] {
+			s := span{at, at + length}
+			if s.end <= len(text) && x.isSecretAt(text, s) {
+				found = append(found, s)
+			}
+		}
+	}
+	return found
+}
+
+// findFragments returns the runs of overlapping windows that are too telling to be chance.
+func (x *index) findFragments(text string) (runs []span) {
+	for at := 0; at+windowLength <= len(text); at++ {
+		if !x.windows[windowAt(text, at)] {
+			continue
+		}
+		if last := len(runs) - 1; last >= 0 && at < runs[last].end {
+			runs[last].end = at + windowLength
+		} else {
+			runs = append(runs, span{at, at + windowLength})
+		}
+	}
+	return slices.DeleteFunc(runs, func(s span) bool { return !x.isFragmentAt(text, s) })
+}
