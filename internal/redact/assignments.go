@@ -15,8 +15,10 @@ var (
 	signedURL = regexp.MustCompile(`(?i)([?&][\w-]*(?:sig|signature|auth|key)=)([^&#\s"'$]+)`)
 	// A password that should have been escaped may hold a slash or an @, so it runs to the last of those.
 	urlPassword = regexp.MustCompile(`(://[^/\s:@"']*:)([^\s"']+?)(@[^\s"'@]*(?:[\s"']|$|,\w+://))`)
+	// In a value that is one URL, it may hold anything.
+	wholeURL    = regexp.MustCompile(`^(\w[\w+:]*://[^/\s:@]*:)(.+)(@[^\s@]+)$`)
 	urlToken    = regexp.MustCompile(`(https?://)([^/\s:@"']+)(@)`)
-	portAndPath = regexp.MustCompile(`^[0-9]+/`)
+	portAndPath = regexp.MustCompile(`^(?:[0-9]+|` + standInPrefix + `[0-9a-f]+x)[/,]`)
 )
 
 // replaceURLPasswords replaces the password of each URL in text by what replace returns for it.
@@ -31,7 +33,7 @@ func replaceURLPasswords(text string, replace func(password string) string) stri
 			return out.String() + text
 		}
 		password := text[m[4]:m[5]]
-		if !portAndPath.MatchString(password) && !isReference(password) {
+		if isPassword(password) {
 			password = replace(password)
 		}
 		out.WriteString(text[:m[4]] + password)
@@ -39,7 +41,10 @@ func replaceURLPasswords(text string, replace func(password string) string) stri
 	}
 }
 
-var reference = regexp.MustCompile(`^(?:\$[({]|\$[A-Z_]+$|\$[a-z_]+$|\{\{|%s$)`)
+// isPassword reports whether what lies between a URL's colon and an @ is one.
+func isPassword(text string) bool { return !portAndPath.MatchString(text) && !isReference(text) }
+
+var reference = regexp.MustCompile(`^["']?(?:\$[({]|\$(?:[A-Z0-9_]+|[a-z_]+)\b|\{\{(?:[ .$-]|[A-Za-z_.]+\}\})|%s$)`)
 
 // isReference reports whether a value only says where a shell, the kubelet or a template will find the secret.
 func isReference(value string) bool { return reference.MatchString(value) }
@@ -69,6 +74,9 @@ func (r *Redactor) urls(where, text string) string {
 	learn := func(credential string) string {
 		r.note(where, "the credentials of a URL")
 		return r.learnEscaped(credential)
+	}
+	if m := wholeURL.FindStringSubmatch(text); m != nil && isPassword(m[2]) && !strings.Contains(m[2], "://") {
+		text = m[1] + learn(m[2]) + m[3]
 	}
 	for _, pattern := range []*regexp.Regexp{signedURL, urlToken} {
 		text = pattern.ReplaceAllStringFunc(text, func(match string) string {

@@ -28,10 +28,20 @@ const (
 	Other
 )
 
+// A mask learns from a file as large as a Deckfile may be, and a report parses one as large as a manifest may be.
+const (
+	maxMasked       = 4 << 20
+	maxMaskedValues = 500_000
+	maxValues       = 5_000_000
+)
+
 // File learns a file's secrets and returns it with them, and all others known so far, replaced. A mask only learns.
 func (r *Redactor) File(name string, data []byte, kind Kind) []byte {
 	if placeholder, ok := r.known(string(data)); ok {
 		return []byte(placeholder)
+	}
+	if r.isMask() && (len(data) > maxMasked || textfile.Crowded(data, maxMaskedValues) != nil) {
+		return data
 	}
 	decoded, fault := textfile.Decode(data)
 	if fault != nil {
@@ -123,9 +133,6 @@ func jsonAsYAML(text string) (string, bool) {
 		documents = append(documents, string(encoded))
 	}
 }
-
-// maxValues keeps a file that its own reader will refuse from filling the memory here.
-const maxValues = 5_000_000
 
 // yaml redacts text by its structure. It rewrites the text only if it has to, so that line numbers mostly hold.
 func (r *Redactor) yaml(where, text string, kind Kind) (string, bool) {

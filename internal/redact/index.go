@@ -65,10 +65,10 @@ func (x *index) add(secret string, level certainty) {
 		return
 	}
 	secret = strings.TrimSpace(secret)
-	isPassword := len(secret) <= maxPassword && !strings.Contains(secret, "\n")
+	isShort := len(secret) <= maxPassword && !strings.Contains(secret, "\n")
 	for line := range strings.Lines(secret) {
 		line = strings.TrimSpace(line)
-		if level == certain || !isHeading(line) || isPassword {
+		if level == certain || !isHeading(line) || isShort {
 			x.addWhole(line, level)
 		}
 	}
@@ -81,7 +81,7 @@ func (x *index) add(secret string, level certainty) {
 	for _, token := range randomTokens(secret) {
 		x.addWindows(token)
 	}
-	if isPassword {
+	if isShort {
 		x.addPassword(secret, level)
 	}
 }
@@ -163,5 +163,20 @@ func (x *index) findFragments(text string) (runs []span) {
 			runs = append(runs, span{at, at + windowLength})
 		}
 	}
-	return slices.DeleteFunc(runs, func(s span) bool { return !x.isFragmentAt(text, s) })
+	runs = slices.DeleteFunc(runs, func(s span) bool { return !x.isFragmentAt(text, s) })
+	for i := range runs {
+		runs[i] = wholeWords(text, runs[i])
+	}
+	return runs
+}
+
+// wholeWords widens a span to the ends of its words, since the edges of an encoded secret match no window.
+func wholeWords(text string, s span) span {
+	for s.start > 0 && isAlphanumeric(text[s.start-1]) && isAlphanumeric(text[s.start]) {
+		s.start--
+	}
+	for s.end < len(text) && isAlphanumeric(text[s.end]) && isAlphanumeric(text[s.end-1]) {
+		s.end++
+	}
+	return s
 }

@@ -110,6 +110,13 @@ func (r *Redactor) entry(where, entry string) string {
 	return name + "=" + r.secretValue(name, value, false)
 }
 
+// LearnTokens records each word of a text that looks generated. It is for a file that is too wrong to say what it holds.
+func (r *Redactor) LearnTokens(text string) {
+	for _, token := range randomTokens(standIn.ReplaceAllString(text, " ")) {
+		r.learn(token, presumed)
+	}
+}
+
 // LearnFrom records the secrets that a mask knows and that are too odd to be in a file for another reason.
 func (r *Redactor) LearnFrom(mask *Redactor) {
 	for _, secret := range mask.oddSecrets() {

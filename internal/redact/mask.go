@@ -36,7 +36,7 @@ var echoes = []struct {
 	{"cannot ", regexp.MustCompile("(cannot (?:unmarshal|decode) !\\S* `)(?s:.*?)(` (?:into|as) )")},
 	{"map key", regexp.MustCompile(`(invalid map key: |unsupported map key of type: ).*()`)},
 	{"literal source", regexp.MustCompile(`(literal sources? )(?s:.*)(, expected key=value)`)},
-	{"invalid utf8 bytes", regexp.MustCompile(`(invalid utf8 bytes : ).*()`)},
+	{"invalid utf8 bytes", regexp.MustCompile(`(line )\[[\d ]*\]( has invalid utf8 bytes).*`)},
 }
 
 func (r *Redactor) hide(text string) string {

@@ -33,6 +33,24 @@ func (w *walker) misread(key, value *yaml.Node) {
 	}
 }
 
+// cutURL redacts a URL whose password holds a space and a #, and so ends in a comment.
+func (w *walker) cutURL(n *yaml.Node) {
+	if !strings.Contains(n.LineComment, "@") || strings.Contains(n.Value, "@") || strings.HasPrefix(n.LineComment, "# ") {
+		return
+	}
+	if meant := n.Value + " " + n.LineComment; wholeURL.MatchString(meant) {
+		w.set(n, meant)
+		n.LineComment = ""
+	}
+}
+
+// secretKey redacts a key of a Secret that is the whole of a line which lacks its =.
+func (w *walker) secretKey(key, value *yaml.Node) {
+	if value.Kind == yaml.ScalarNode && value.Value == "" && (len(randomTokens(key.Value)) > 0 || strings.ContainsAny(key.Value, "=: ")) {
+		w.set(key, w.entry(w.where, key.Value))
+	}
+}
+
 // strayKeys redacts the keys of a mapping that have no value. One may be NAME=VALUE or NAME:VALUE. Beside a password,
 // one may be the rest of it, after a comma or within braces.
 func (w *walker) strayKeys(n *yaml.Node, besidePassword bool) {

@@ -44,7 +44,7 @@ func isSecretName(name string) bool {
 
 // certaintyOfName says how sure a name makes it that its value is secret.
 func certaintyOfName(name string) certainty {
-	if hintsAtSecret(name) && passwordName.MatchString(name) && !harmlessName.MatchString(name) {
+	if isSecretName(name) && passwordName.MatchString(name) {
 		return certain
 	}
 	return presumed

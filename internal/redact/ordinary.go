@@ -127,7 +127,7 @@ func isName(text string) bool {
 }
 
 // publicFields hold the names that messages speak of.
-var publicFields = []string{"name", "namespace", "image", "secretName", "releaseName", "chart", "host", "hosts", "provider", "type"}
+var publicFields = []string{"name", "namespace", "image", "secretName", "releaseName", "chart", "host", "hosts", "provider", "type", "ref", "resources", "path"}
 
 // learnPublic records a name, and each word of it, as something that messages need.
 func (r *Redactor) learnPublic(name string) {

@@ -46,6 +46,7 @@ func (w *walker) secretValues(n *yaml.Node, object, key string, encoded bool) {
 		for i := 0; i+1 < len(n.Content); i += 2 {
 			w.comments(n.Content[i])
 			w.misread(n.Content[i], n.Content[i+1])
+			w.secretKey(n.Content[i], n.Content[i+1])
 			w.secretValues(n.Content[i+1], object, n.Content[i].Value, encoded)
 		}
 		w.strayKeys(n, true)

@@ -60,9 +60,7 @@ var (
 func (r *Redactor) broken(where, text string) string {
 	r.assignments(where, r.template(where, text))
 	if r.isMask() {
-		for _, token := range randomTokens(standIn.ReplaceAllString(text, " ")) {
-			r.learn(token, presumed)
-		}
+		r.LearnTokens(text)
 		return text
 	}
 	r.note(where, "all values of a document that isn't valid YAML")

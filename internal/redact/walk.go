@@ -80,8 +80,8 @@ func (w *walker) sequence(n *yaml.Node, name string, kind Kind) {
 		}
 		flag, value, _ := strings.Cut(previous, "=")
 		isArgument := strings.HasPrefix(flag, "-") || i > 1 && strings.HasPrefix(n.Content[i-2].Value, "--")
-		// In [ ], a comma in a value begins another item.
-		isRest := n.Style == yaml.FlowStyle && !strings.Contains(item, "=")
+		// In [ ], a comma in a value begins another item, with no space before it.
+		isRest := n.Content[i].Column == n.Content[i-1].Column+len(previous)+1 && !strings.Contains(item, "=")
 		if isArgument && (value == "" || isRest) && certaintyOfName(flag) == certain {
 			names[i] = "password"
 		}
@@ -90,7 +90,10 @@ func (w *walker) sequence(n *yaml.Node, name string, kind Kind) {
 		if names[i] == "" {
 			names[i] = name
 		}
-		w.walk(item, names[i], kind)
+		namesFile := strings.HasPrefix(item.Value, "--set-file") || i > 0 && n.Content[i-1].Value == "--set-file"
+		if !namesFile || !w.isMask() {
+			w.walk(item, names[i], kind)
+		}
 	}
 }
 
@@ -107,7 +110,7 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 	if isSecret {
 		w.secret(n)
 	}
-	holdsPassword := isSecret
+	holdsPassword := isSecret || certaintyOfName(field(n, "name").Value) == certain && !hasAnyField(n, "valueFrom")
 	for i := 0; i+1 < len(n.Content); i += 2 {
 		key, value := n.Content[i], n.Content[i+1]
 		w.comments(key)
@@ -117,7 +120,7 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 			w.secretValues(value, "a secretGenerator", name, false)
 		case name == "kubectl.kubernetes.io/last-applied-configuration":
 			w.set(value, "{}") // a copy of the whole object
-		case kind == Deckfile && name == "vars" && parent == "" && value.Kind == yaml.MappingNode:
+		case kind == Deckfile && name == "vars" && parent == "":
 			w.variables(value)
 		case kind == Deckfile && name == "notes" && value.Kind == yaml.ScalarNode && w.isMask():
 			// Their author means them to be read.
@@ -125,7 +128,7 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 			w.set(value, w.documents(w.where, value.Value, w.contentKind(n)))
 		default:
 			name, inner := nameOfValue(n, i, parent, kind)
-			if hintsAtSecret(name) && certaintyOfName(name) == certain {
+			if certaintyOfName(name) == certain {
 				holdsPassword = true
 				w.misread(key, value)
 			}
@@ -146,7 +149,10 @@ func (w *walker) contentKind(holder *yaml.Node) Kind {
 // nameOfValue returns the name that says what the value of a mapping's key at i is, and how the names within it are meant.
 func nameOfValue(n *yaml.Node, i int, parent string, kind Kind) (string, Kind) {
 	name, value := n.Content[i].Value, n.Content[i+1]
-	sibling := field(n, "name")
+	sibling := &absent
+	if name == "value" {
+		sibling = field(n, "name")
+	}
 	switch {
 	case name == "items" && field(n, "kind").Value == "SecretList":
 		return secretItem, kind
@@ -168,6 +174,11 @@ func nameOfValue(n *yaml.Node, i int, parent string, kind Kind) (string, Kind) {
 }
 
 func (w *walker) variables(n *yaml.Node) {
+	n = target(n)
+	if n.Kind != yaml.MappingNode {
+		w.secretValues(n, "variables", "literals", false)
+		return
+	}
 	for i := 0; i+1 < len(n.Content); i += 2 {
 		key, fallback := n.Content[i], target(n.Content[i+1])
 		w.comments(key)
@@ -175,19 +186,22 @@ func (w *walker) variables(n *yaml.Node) {
 		if certaintyOfName(key.Value) == certain {
 			w.misread(key, fallback)
 		}
+		if isNull(fallback) && strings.ContainsAny(key.Value, "=: ") {
+			w.set(key, w.entry(w.where, key.Value))
+		}
 		if fallback.Kind == yaml.ScalarNode {
 			w.set(fallback, w.Variable(key.Value, fallback.Value))
 		} else {
 			w.walk(fallback, key.Value, Values)
 		}
 	}
-	w.strayKeys(n, false)
 }
 
 func (w *walker) scalar(n *yaml.Node, name string, kind Kind) {
 	if isNull(n) || n.Tag == "!!bool" {
 		return
 	}
+	w.cutURL(n)
 	value := n.Value
 	if slices.Contains(publicFields, name) {
 		w.learnPublic(value)

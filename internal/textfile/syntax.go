@@ -29,7 +29,7 @@ const unrendered = "this is an unrendered template. Render it first, or install 
 
 // Syntax turns a YAML parser's error about text into a fault that names the cause where it can be told.
 func Syntax(text []byte, err error) *Fault {
-	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	line, message := 1, strings.TrimPrefix(strings.TrimPrefix(err.Error(), "error converting YAML to JSON: "), "yaml: ")
 	if m := yamlLine.FindStringSubmatch(message); m != nil {
 		line, _ = strconv.Atoi(m[1])
 		message, _, _ = strings.Cut(m[2], "\n")

@@ -86,7 +86,9 @@ func parseHelmArgs(entries []string) (*helmArgs, error) {
 		}
 	}
 	if err != nil {
-		return args, fmt.Errorf("helmArgs: %w", err)
+		// pflag goes on to quote the whole entry, as in -pPASSWORD.
+		problem, _, _ := strings.Cut(err.Error(), " in -")
+		return args, fmt.Errorf("helmArgs: %s", problem)
 	}
 	if flags.NArg() > 0 {
 		stray, _, _ := strings.Cut(flags.Arg(0), "=")

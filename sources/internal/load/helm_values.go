@@ -94,12 +94,16 @@ func applySets(values map[string]any, parameters []deckfile.Parameter, args *hel
 		{"--set-file", args.setFile, fromFile},
 		{"--set-literal", args.setLiteral, strvals.ParseLiteralInto},
 	} {
-		for _, line := range set.lines {
-			// Helm's own message would repeat the value.
-			if err := set.parse(line, values); err != nil {
-				name, _, _ := strings.Cut(line, "=")
-				return fmt.Errorf("helmArgs: %s %s isn't a valid NAME=VALUE. Escape a comma in the value as \\,", set.flag, name)
+		for i, line := range set.lines {
+			if err := set.parse(line, values); err == nil {
+				continue
 			}
+			// Helm's own message would repeat the value.
+			name, _, found := strings.Cut(line, "=")
+			if !found {
+				return fmt.Errorf("helmArgs: %s takes NAME=VALUE, and number %d of them has no =", set.flag, i+1)
+			}
+			return fmt.Errorf("helmArgs: %s %s isn't a valid NAME=VALUE. Escape a comma in the value as \\,", set.flag, name)
 		}
 	}
 	return nil

@@ -65,7 +65,7 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 	if len(root.Content) == 0 {
 		return data, nil // whether that is a mistake is for kustomize to say
 	}
-	k.reads.noteGenerators(file, &root)
+	k.reads.noteKustomization(file, &root)
 	if err := k.localize(&root, file.Parent(), ""); err != nil {
 		k.refusal = fmt.Errorf("%s: %w", file, err)
 		return nil, err

@@ -2,6 +2,8 @@ package load
 
 import (
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -17,14 +19,19 @@ type kustomizeReads struct {
 	files map[string][]byte
 	// envFiles and secretFiles are those that a secretGenerator names.
 	envFiles, secretFiles []string
+	// secretPatches are the inline patches that may be for a Secret.
+	secretPatches []string
 	// mistake is the first that deck has seen in a kustomization. Unlike kustomize's error, it has a place.
 	mistake error
 }
 
-// generators is the part of a kustomization that makes Secrets and ConfigMaps.
-type generators struct {
-	Secrets    []generator `yaml:"secretGenerator"`
-	ConfigMaps []generator `yaml:"configMapGenerator"`
+// kustomization is the part of one that may hold secrets.
+type kustomization struct {
+	Secrets      []generator `yaml:"secretGenerator"`
+	ConfigMaps   []generator `yaml:"configMapGenerator"`
+	Patches      []struct{ Patch string }
+	JSONPatches  []struct{ Patch string } `yaml:"patchesJson6902"`
+	MergePatches []string                 `yaml:"patchesStrategicMerge"`
 }
 
 type generator struct {
@@ -33,15 +40,17 @@ type generator struct {
 	Env         string
 }
 
+var touchesSecret = regexp.MustCompile(`(?i)secret|stringData|/data/|password|token`)
+
 func (k *kustomizeReads) noteMistake(file location.Place, fault *textfile.Fault) {
 	if k.mistake == nil {
 		k.mistake = fault.In(file.String())
 	}
 }
 
-// noteGenerators looks at a kustomization that has parsed.
-func (k *kustomizeReads) noteGenerators(file location.Place, root *yaml.Node) {
-	var found generators
+// noteKustomization looks at a kustomization that has parsed.
+func (k *kustomizeReads) noteKustomization(file location.Place, root *yaml.Node) {
+	var found kustomization
 	_ = root.Decode(&found) // it keeps what it can decode, and kustomize reports the rest
 	dir := filepath.Dir(file.Path)
 	for _, g := range found.Secrets {
@@ -53,6 +62,11 @@ func (k *kustomizeReads) noteGenerators(file location.Place, root *yaml.Node) {
 			k.secretFiles = append(k.secretFiles, location.RealPath(filepath.Join(dir, name)))
 		}
 	}
+	patches := found.MergePatches
+	for _, p := range append(found.Patches, found.JSONPatches...) {
+		patches = append(patches, p.Patch)
+	}
+	k.secretPatches = append(k.secretPatches, slices.DeleteFunc(patches, func(patch string) bool { return !touchesSecret.MatchString(patch) })...)
 	for _, g := range append(found.Secrets, found.ConfigMaps...) {
 		for _, literal := range g.Literals {
 			if literal.Kind != yaml.AliasNode && strings.Index(literal.Value, "=") < 1 {
@@ -66,6 +80,12 @@ func (k *kustomizeReads) noteGenerators(file location.Place, root *yaml.Node) {
 func (k *kustomizeReads) teach(mask *redact.Redactor) {
 	for name, data := range k.files {
 		mask.File(name, data, redact.Manifest)
+		if slices.Contains(kustomizationNames, filepath.Base(name)) {
+			mask.LearnTokens(string(data))
+		}
+	}
+	for _, patch := range k.secretPatches {
+		mask.LearnEntry("patch=" + patch)
 	}
 	for _, name := range k.envFiles {
 		for line := range strings.Lines(string(k.files[name])) {
