@@ -75,7 +75,7 @@ func leak(text string) string {
 	for _, form := range forms {
 		for at := range len(form) - length + 1 {
 			if found := strings.Index(text, form[at:at+length]); found >= 0 {
-				return text[max(0, found-200):min(len(text), found+40)]
+				return strings.ReplaceAll(text[max(0, found-100):min(len(text), found+40)], "\x00", "")
 			}
 		}
 	}

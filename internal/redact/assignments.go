@@ -16,8 +16,10 @@ var (
 	// A password that should have been escaped may hold a slash or an @, so it runs to the last of those.
 	urlPassword = regexp.MustCompile(`(://[^/\s:@"']*:)([^\s"']+?)(@[^\s"'@]*(?:[\s"']|$|,\w+://))`)
 	// In a value that is one URL, it may hold anything.
-	wholeURL    = regexp.MustCompile(`^(\w[\w+:]*://[^/\s:@]*:)(.+)(@[^\s@]+)$`)
-	urlToken    = regexp.MustCompile(`(https?://)([^/\s:@"']+)(@)`)
+	wholeURL = regexp.MustCompile(`^(\w[\w+:]*://[^/\s:@]*:)(.+)(@[^\s@]+)$`)
+	urlToken = regexp.MustCompile(`(https?://)([^/\s:@"']+)(@)`)
+	// Under another scheme, a user with no password is a token only if it looks generated.
+	urlUser     = regexp.MustCompile(`(://)([^/\n:@"']+)(@)`)
 	portAndPath = regexp.MustCompile(`^(?:[0-9]+|` + standInPrefix + `[0-9a-f]+x)[/,]`)
 )
 
@@ -78,10 +80,10 @@ func (r *Redactor) urls(where, text string) string {
 	if m := wholeURL.FindStringSubmatch(text); m != nil && isPassword(m[2]) && !strings.Contains(m[2], "://") {
 		text = m[1] + learn(m[2]) + m[3]
 	}
-	for _, pattern := range []*regexp.Regexp{signedURL, urlToken} {
+	for _, pattern := range []*regexp.Regexp{signedURL, urlToken, urlUser} {
 		text = pattern.ReplaceAllStringFunc(text, func(match string) string {
 			m := pattern.FindStringSubmatch(match)
-			if isReference(m[2]) {
+			if isReference(m[2]) || pattern == urlUser && len(randomTokens(withoutStandIns(m[2]))) == 0 {
 				return match
 			}
 			return m[1] + learn(m[2]) + match[len(m[1])+len(m[2]):]

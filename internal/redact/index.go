@@ -19,15 +19,16 @@ const (
 	maxSearched = 16 << 10
 )
 
-// window is some bytes in a row, in lower case.
-type window [windowLength]byte
+// window is some bytes in a row, in lower case. Maps are quickest with a number for a key.
+type window uint64
 
 func windowAt(text string, at int) (w window) {
-	for i := range w {
-		w[i] = text[at+i]
-		if isUpper(w[i]) {
-			w[i] += 'a' - 'A'
+	for i := range windowLength {
+		c := text[at+i]
+		if isUpper(c) {
+			c += 'a' - 'A'
 		}
+		w = w<<8 | window(c)
 	}
 	return w
 }
@@ -36,6 +37,8 @@ func windowAt(text string, at int) (w window) {
 type index struct {
 	// given holds each secret as it was learned, and whole its other forms too.
 	given, whole map[string]certainty
+	// templated holds those that a chart's templates put into a Secret.
+	templated []string
 	// lengths holds those of the keys of whole, by their first bytes.
 	lengths map[string][]int
 	windows map[window]bool
@@ -56,7 +59,7 @@ func (x *index) add(secret string, level certainty) {
 		return
 	}
 	x.given[secret] = level
-	x.addWhole(secret, level)
+	x.addWhole(strings.TrimSpace(secret), level)
 	if level == incidental {
 		return
 	}
@@ -78,11 +81,13 @@ func (x *index) add(secret string, level certainty) {
 	for _, form := range append(escaped(secret), strings.Join(strings.Fields(secret), " ")) {
 		x.addWhole(form, level)
 	}
-	for _, token := range randomTokens(secret) {
-		x.addWindows(token)
-	}
 	if isShort {
 		x.addPassword(secret, level)
+	}
+	if !isShort || level != certain {
+		for _, token := range randomTokens(secret) {
+			x.addWindows(token)
+		}
 	}
 }
 
@@ -107,7 +112,10 @@ func (x *index) addWhole(text string, level certainty) {
 	if len(text) < minLength {
 		return
 	}
-	x.whole[text] = max(x.whole[text], level)
+	if x.whole[text] >= level {
+		return
+	}
+	x.whole[text] = level
 	if start := text[:minLength]; !slices.Contains(x.lengths[start], len(text)) {
 		x.lengths[start] = append(x.lengths[start], len(text))
 	}

@@ -46,9 +46,13 @@ func (r *Redactor) LearnArguments(arguments []string) {
 	(&walker{Redactor: r}).walk(list, "", Values)
 }
 
-var valuesReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
+var (
+	valuesReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
+	// condition is a line that decides what a template writes, and writes nothing.
+	condition = regexp.MustCompile(`^\s*\{\{-?\s*(?:if|else)\b[^}]*\}\}\s*$`)
+)
 
-// LearnTemplate records what a chart's template puts into a Secret, whatever it is called. Unlike the rendered Secret,
+// LearnTemplate has a mask record what a chart's template puts into a Secret, whatever it is called. Unlike the rendered Secret,
 // that is known even if rendering fails.
 func (r *Redactor) LearnTemplate(text string, values ...map[string]any) {
 	if !strings.Contains(text, "Secret") {
@@ -56,17 +60,32 @@ func (r *Redactor) LearnTemplate(text string, values ...map[string]any) {
 	}
 	r.template("", text)
 	mapSecretLines(text, func(line string, _ bool) string {
+		if condition.MatchString(line) {
+			return line
+		}
 		for _, m := range valuesReference.FindAllStringSubmatch(line, -1) {
 			path := strings.Split(m[1][1:], ".")
 			for _, layer := range values {
 				value, _, _ := unstructured.NestedFieldNoCopy(layer, path...)
 				if secret, isText := value.(string); isText {
-					r.secretValue(path[len(path)-1], secret, false)
+					r.learnTemplated(path[len(path)-1], secret)
 				}
 			}
 		}
 		return line
 	})
+}
+
+// learnTemplated passes over what is only a setting, since a Secret often holds a whole config file.
+func (r *Redactor) learnTemplated(name, value string) {
+	isSetting := isPlain(value) && (len(value) < minSpread || pointsToSecret(name)) || certaintyOf(name, value) == incidental
+	if isSetting || strings.Contains(value, "{{") && templateAction.MatchString(value) {
+		return
+	}
+	r.secretValue(name, value, false)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.index.templated = append(r.index.templated, value)
 }
 
 // LearnDecrypted records the values of a file that were encrypted, whatever they are called.
@@ -117,18 +136,19 @@ func (r *Redactor) LearnTokens(text string) {
 	}
 }
 
-// LearnFrom records the secrets that a mask knows and that are too odd to be in a file for another reason.
+// LearnFrom records those of a mask's secrets that go into a chart's Secret, or are too odd to be in a file for another reason.
 func (r *Redactor) LearnFrom(mask *Redactor) {
-	for _, secret := range mask.oddSecrets() {
+	for _, secret := range mask.unmistakable() {
 		if _, known := r.known(secret); !known {
 			r.learn(secret, presumed)
 		}
 	}
 }
 
-func (r *Redactor) oddSecrets() (secrets []string) {
+func (r *Redactor) unmistakable() (secrets []string) {
 	r.mutex.RLock()
 	defer r.mutex.RUnlock()
+	secrets = slices.DeleteFunc(slices.Clone(r.index.templated), func(secret string) bool { return r.index.public[secret] })
 	for secret, level := range r.index.given {
 		isOdd := level == certain && !isPlain(secret) || len(randomTokens(secret)) > 0
 		if level >= presumed && len(secret) >= minSpread && isOdd && !r.index.public[secret] {

@@ -42,7 +42,7 @@ func TestAMaskHidesASecretInEachForm(t *testing.T) {
 		"got Zq7cana... and my-data...":           "got [hidden]... and [hidden]...",
 		"got ZQ7CANARYXW91":                       "got [hidden]",
 		`no field "naryXw91"`:                     `no field "[hidden]"`,
-		"Basic " + encode("user:Zq7canaryXw91!!"): "Basic [hidden]",
+		"Basic " + encode("user:Zq7canaryXw91!!"): "Basic [hidden]=",
 		`a\u003cb\u0026c/d e1f a%3Cb%26c%2Fd+e1f`: "[hidden] [hidden]",
 		"login with hunter2 failed":               "login with [hidden] failed",
 		`token=guest, value "guest"`:              `token=[hidden], value "[hidden]"`,

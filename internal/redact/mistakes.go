@@ -51,6 +51,15 @@ func (w *walker) secretKey(key, value *yaml.Node) {
 	}
 }
 
+// misplacedLiterals learns each NAME=VALUE that a secretGenerator has as a key, or in place of a file's name.
+func (w *walker) misplacedLiterals(key, value *yaml.Node) {
+	for _, n := range append([]*yaml.Node{key, value}, value.Content...) {
+		if _, rest, found := strings.Cut(n.Value, "="); found && !strings.ContainsAny(rest, "./") {
+			w.learn(rest, certain)
+		}
+	}
+}
+
 // strayKeys redacts the keys of a mapping that have no value. One may be NAME=VALUE or NAME:VALUE. Beside a password,
 // one may be the rest of it, after a comma or within braces.
 func (w *walker) strayKeys(n *yaml.Node, besidePassword bool) {

@@ -35,16 +35,25 @@ func ownName(path string) string { return path[strings.LastIndex(path, ".")+1:] 
 
 // isSecretName reports whether a name says that its value is a password, a token or a key.
 func isSecretName(name string) bool {
-	if !hintsAtSecret(name) || harmlessName.MatchString(ownName(name)) {
-		return false
+	if name == "key" || name == "password" {
+		return true // the commonest by far, and so worth sparing the patterns
 	}
-	words := strings.Fields(strings.ToLower(wordBreak.ReplaceAllString(name, "$1 $2")))
-	return slices.ContainsFunc(words, secretWord.MatchString) && !slices.Contains(aboutWords, words[len(words)-1])
+	return hintsAtSecret(name) && !pointsToSecret(name) && slices.ContainsFunc(wordsOf(name), secretWord.MatchString)
+}
+
+// pointsToSecret reports whether a name says that its value only describes a secret, or tells where that is.
+func pointsToSecret(name string) bool {
+	words := wordsOf(name)
+	return harmlessName.MatchString(ownName(name)) || len(words) > 0 && slices.Contains(aboutWords, words[len(words)-1])
+}
+
+func wordsOf(name string) []string {
+	return strings.Fields(strings.ToLower(wordBreak.ReplaceAllString(name, "$1 $2")))
 }
 
 // certaintyOfName says how sure a name makes it that its value is secret.
 func certaintyOfName(name string) certainty {
-	if isSecretName(name) && passwordName.MatchString(name) {
+	if name == "password" || name != "key" && isSecretName(name) && passwordName.MatchString(name) {
 		return certain
 	}
 	return presumed
@@ -54,8 +63,7 @@ func certaintyOfName(name string) certainty {
 func certaintyOf(name, value string) certainty {
 	level := certaintyOfName(name)
 	// A bare key is more often a label's or a map's than a lock's.
-	describes := name == "key" || descriptiveName.MatchString(name)
-	if level != certain && describes && isName(value) && len(randomTokens(value)) == 0 {
+	if level != certain && isName(value) && len(randomTokens(value)) == 0 && (name == "key" || descriptiveName.MatchString(name)) {
 		return incidental
 	}
 	return level

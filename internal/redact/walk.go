@@ -118,6 +118,9 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 		case isSecret && isSecretData(name):
 		case isGenerator && name == "literals":
 			w.secretValues(value, "a secretGenerator", name, false)
+		case isGenerator && w.isMask():
+			w.misplacedLiterals(key, value)
+			w.walk(value, name, kind)
 		case name == "kubectl.kubernetes.io/last-applied-configuration":
 			w.set(value, "{}") // a copy of the whole object
 		case kind == Deckfile && name == "vars" && parent == "":

@@ -1,6 +1,8 @@
 package load
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -24,7 +26,9 @@ func readValues(name string, data []byte) (map[string]any, error) {
 		return nil, fault.In(name)
 	}
 	values, err := chartutil.ReadValues(text)
-	if err != nil {
+	if _, misshapen := errors.AsType[*json.UnmarshalTypeError](err); misshapen {
+		return nil, fmt.Errorf("%s:1:1: values are a mapping of keys to values, and this isn't. Check that a space follows each key's colon", name)
+	} else if err != nil {
 		return nil, textfile.Syntax(text, err).In(name)
 	}
 	keepWholeNumbers(map[string]any(values))

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -13,8 +12,12 @@ import (
 func (c *Console) PrintJSON(document map[string]json.RawMessage) {
 	encoded, _ := json.MarshalIndent(document, "", "  ") // each part is JSON already
 	var out strings.Builder
-	for line := range bytes.Lines(encoded) {
-		out.WriteString(c.hideValue(string(line)))
+	done := map[string]string{} // most lines of a large plan recur
+	for line := range strings.Lines(string(encoded)) {
+		if done[line] == "" {
+			done[line] = c.hideValue(line)
+		}
+		out.WriteString(done[line])
 	}
 	c.PrintDocument(out.String() + "\n")
 }
