@@ -96,21 +96,26 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared]
-        plan-and-kube:
-          files: ["${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/kube/*.go", "!$test"]
+        health-kube-plan-and-render:
+          files: ["${base-path}/installer/internal/health/*.go", "${base-path}/installer/internal/render/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/kube/*.go", "!$test"]
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, &object github.com/getdeck/deck/installer/internal/object]
-        diagnose-inventory-and-readiness:
-          files: ["${base-path}/installer/internal/diagnose/*.go", "${base-path}/installer/internal/inventory/*.go", "${base-path}/installer/internal/readiness/*.go", "!$test"]
+        diagnose-and-inventory:
+          files: ["${base-path}/installer/internal/diagnose/*.go", "${base-path}/installer/internal/inventory/*.go", "!$test"]
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, *object, &kube github.com/getdeck/deck/installer/internal/kube]
+        readiness:
+          files: ["${base-path}/installer/internal/readiness/*.go", "!$test"]
+          list-mode: lax
+          deny: *own
+          allow: [*deckfile, *shared, *object, *kube, &health github.com/getdeck/deck/installer/internal/health]
         release:
           files: ["${base-path}/installer/internal/release/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *sources, *object, &plan github.com/getdeck/deck/installer/internal/plan, *kube]
+          allow: [*deckfile, *shared, *sources, *object, &plan github.com/getdeck/deck/installer/internal/plan, *kube, github.com/getdeck/deck/installer/internal/render]
         apply:
           files: ["${base-path}/installer/internal/apply/*.go", "!$test"]
           list-mode: lax
@@ -125,7 +130,7 @@ linters:
           files: ["${base-path}/installer/internal/schedule/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *object, *plan, *kube, &readiness github.com/getdeck/deck/installer/internal/readiness]
+          allow: [*deckfile, *shared, *object, *plan, *kube, *health, &readiness github.com/getdeck/deck/installer/internal/readiness]
         explain:
           files: ["${base-path}/installer/internal/explain/*.go", "!$test"]
           list-mode: lax

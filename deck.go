@@ -2,9 +2,11 @@
 // environment. [Get] brings one up, [Plan] and [Status] look without changing anything, and [Remove],
 // [RemoveCluster] and [Stop] take it down. Package decktest gives a test an environment of its own.
 //
-// The package prints nothing and never prompts: events and questions go to the callbacks in [Options]. Two of its
-// libraries do print warnings, with no way to redirect them: Helm about a chart's values, to the standard logger, and
-// kustomize about deprecated fields, to stderr.
+// The package prints nothing and never prompts: events and questions go to the callbacks in [Options]. Only Helm
+// warns of a chart's deprecated files, to the standard logger.
+//
+// Charts and kustomizations are rendered in child processes of the calling program, which an init function of deck's
+// takes over. The program's main function doesn't run in them, but its other init functions may.
 //
 // The secrets that a call has met read [hidden] in its error, its callbacks and each source's status. While it lasts,
 // they are also hidden in what the standard logger prints.
@@ -64,7 +66,7 @@ type Options struct {
 	LeaveKubeconfig bool
 	// DeleteClaims lets the removal of a deck delete its claims and volumes without asking.
 	DeleteClaims bool
-	// NoHooks makes the removal of a deck skip the delete hooks of its charts.
+	// NoHooks skips the delete hooks of the charts that Remove uninstalls, or that Get prunes.
 	NoHooks bool
 
 	// Progress is told each change of a source, from one goroutine. It first hears of them all, in order, as pending.
@@ -109,7 +111,7 @@ func open(ctx context.Context, options Options) (*job, error) {
 	o := options.withDefaults().behind(redact.From(ctx))
 	w, err := workspace.Open(ctx, workspace.Options{
 		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
-		Only: o.Only, TTL: o.TTL, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,
+		Only: o.Only, TTL: o.TTL, Timeout: o.Timeout, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,
 		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust,
 	})
 	if err != nil {

@@ -40,8 +40,9 @@ type Environment struct {
 	mask *redact.Redactor
 }
 
-// Delete deletes the cluster if Get made it. Otherwise it removes the deck as [Remove] does, with all that earlier runs
-// installed of it, unless Get failed before it began to install. It needs no Deckfile, and may be repeated.
+// Delete deletes the cluster if Get made it and no other Deckfile has used it. Otherwise it removes the deck as [Remove]
+// does, with all that earlier runs installed of it, unless Get failed before it began to install. It needs no Deckfile,
+// and may be repeated.
 //
 // It needs a context that hasn't ended: after a Get that may have been cancelled, pass [context.WithoutCancel].
 func (e *Environment) Delete(ctx context.Context) (err error) {

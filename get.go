@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/worker"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
 )
@@ -28,6 +29,7 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 		return env, err
 	}
 	defer j.Close()
+	defer worker.Keep()() // the install renders the charts again
 	env.setDeck(j)
 
 	plan, err := j.prepare(ctx)
@@ -60,7 +62,7 @@ func (j *job) prepare(ctx context.Context) (plan *installer.Plan, err error) {
 	if recreate || !j.HasRemoteSources() {
 		plan, err = j.Plan(ctx)
 	} else {
-		err = j.LoadLocal(ctx)
+		err = j.CheckLocal(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -91,7 +93,7 @@ func (j *job) startCluster(ctx context.Context, env *Environment, plan *installe
 		if err := j.LoadRemote(ctx); err != nil {
 			return err
 		}
-		plan, err = installer.NewPlan(j.Target)
+		plan, err = installer.NewPlanContext(ctx, j.Target, j.options.Timeout)
 		return err
 	})
 	err := group.Wait()

@@ -13,11 +13,13 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/prune"
+	"github.com/getdeck/deck/internal/worker"
 )
 
 // Install brings the cluster to what the plan describes, and prunes what has left the deck.
 // The result is never nil. After an error the cluster is left as it is, and another Install carries on from there.
 func Install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Result, error) {
+	defer worker.Keep()()
 	var result *Result
 	err := underLease(ctx, cluster, p.deck, func(ctx context.Context, cluster Cluster, lease *inventory.Lease) (err error) {
 		result, err = install(ctx, cluster, lease, p, options)

@@ -63,7 +63,7 @@ type Options struct {
 	Confirm func(question string) bool
 	// DeleteClaims lets Remove delete claims and volumes without asking.
 	DeleteClaims bool
-	// NoHooks makes Remove skip the delete hooks of charts.
+	// NoHooks skips the delete hooks of the charts that Remove uninstalls, or that Install prunes.
 	NoHooks bool
 }
 

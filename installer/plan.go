@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/installer/internal/engine"
+	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
@@ -44,6 +45,7 @@ func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Pla
 	defer worker.Keep()()
 	count := len(deck.Sources)
 	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.NewMask()}
+	p.input.Produces = health.New(deck.Readiness).Secrets
 	p.input.Sources = make([]plan.Source, count)
 	problems := make([]error, count)
 	var group sync.WaitGroup
@@ -119,7 +121,7 @@ func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) erro
 func (p *Plan) prepareEntries(source int, entries []plan.Entry) []plan.Entry {
 	entries = slices.Concat(p.crds[source], entries)
 	for i, entry := range entries {
-		p.mask.LearnSecret(entry.Object)
+		p.mask.LearnObject(entry.Object)
 		if entry.Phase == plan.Plain && p.deck.Replaces != "" {
 			entries[i].Object = p.deck.rehome(entry.Object)
 		}

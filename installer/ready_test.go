@@ -188,16 +188,16 @@ func TestOldPodsDontMeetAWaitFor(t *testing.T) {
 	}
 }
 
-func statefulSet(image string) string {
+func database(image string) string {
 	return "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {serviceName: db, selector: {matchLabels: {app: db}}, " +
 		"template: {metadata: {labels: {app: db}}, spec: {containers: [{name: c, image: " + image + "}]}}}}"
 }
 
 func TestACorrectedStatefulSetGetsANewPod(t *testing.T) {
 	w := parallelWorld(t)
-	w.install(inline("db", "", statefulSet("broken")))
+	w.install(inline("db", "", database("broken")))
 	w.startPod("db", false)
-	finish := w.start(inline("db", "waitFor: pod/db-0", statefulSet("mended")))
+	finish := w.start(inline("db", "waitFor: pod/db-0", database("mended")))
 	w.startPod("db", true)
 	w.succeeded(finish)
 	contains(t, w.Get("pod/db-0", "{.spec.containers[0].image}"), "mended")

@@ -5,12 +5,14 @@ import (
 	"context"
 
 	"github.com/getdeck/deck/installer/internal/engine"
+	"github.com/getdeck/deck/internal/worker"
 )
 
 // Status returns each source's state now, and why it isn't ready. It changes nothing.
 func Status(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, options.withDefaults().Timeout)
 	defer cancel()
+	defer worker.Keep()()
 	result, err := status(ctx, cluster, p, options)
 	return cmp.Or(result, emptyResult()), masked(p.mask, err)
 }

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +23,8 @@ const (
 	maxValues = 5_000_000
 	// maxDocument is well above the 3 MiB that an API server accepts, to leave room for lists.
 	maxDocument = 8 << 20
+	// maxGrowth bounds what aliases add to a file.
+	maxGrowth = 64 << 20
 )
 
 // ErrTooMany says that MaxObjects was passed.
@@ -44,6 +47,7 @@ func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstruc
 		return nil, fmt.Errorf("%s:%d:1: %w", name, documents[MaxObjects].line, ErrTooMany)
 	}
 	var objects []*unstructured.Unstructured
+	size, values := 0, 0
 	for _, d := range documents {
 		place := func(fault *textfile.Fault) error {
 			fault.Line += d.line - 1
@@ -59,6 +63,13 @@ func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstruc
 			if doubt != nil && warn != nil {
 				warn(place(doubt).Error())
 			}
+		}
+		// Each document keeps to its own limits, but aliases may let many small ones reach them.
+		size += len(encoded) - len(d.text)
+		values += bytes.Count(encoded, []byte(","))
+		if size > maxGrowth || values > maxValues {
+			message := fmt.Sprintf("by here aliases have taken the file over the limit of %d MiB or %d values. Split it up.", maxGrowth>>20, maxValues)
+			return nil, place(&textfile.Fault{Line: firstLine(d.text), Column: 1, Message: message})
 		}
 		var value any
 		err := kjson.Unmarshal(encoded, &value)

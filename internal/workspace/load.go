@@ -39,9 +39,23 @@ func (w *Workspace) obtainTrust(clusterFiles, requests []string) error {
 // HasRemoteSources reports whether any source has to be fetched.
 func (w *Workspace) HasRemoteSources() bool { return slices.ContainsFunc(w.Deck.Sources, w.IsRemote) }
 
-// LoadLocal gives Target the sources that are on this machine.
-func (w *Workspace) LoadLocal(ctx context.Context) error {
-	return Usage(w.load(ctx, func(s deckfile.Source) bool { return !w.IsRemote(s) }))
+// CheckLocal gives Target the sources that are on this machine, and makes sure that their charts keep to the limits.
+func (w *Workspace) CheckLocal(ctx context.Context) error {
+	err := w.load(ctx, func(s deckfile.Source) bool { return !w.IsRemote(s) })
+	// Only the whole plan knows what Only leaves out.
+	if err != nil || len(w.options.Only) > 0 {
+		return Usage(err)
+	}
+	charts := w.Target
+	charts.Sources = slices.DeleteFunc(slices.Clone(charts.Sources), func(s sources.Source) bool { return s.Release == nil })
+	for i := range charts.Sources {
+		charts.Sources[i].DependsOn = nil
+	}
+	// An error that comes with a plan is a limit's. Any other may be due to the sources that are missing here.
+	if p, err := installer.NewPlanContext(ctx, charts, w.options.Timeout); p != nil {
+		return Usage(err)
+	}
+	return ctx.Err()
 }
 
 // LoadRemote gives Target the others.
@@ -77,6 +91,9 @@ func (w *Workspace) Plan(ctx context.Context) (*installer.Plan, error) {
 	if err := w.LoadAll(ctx); err != nil {
 		return nil, err
 	}
-	p, err := installer.NewPlan(w.Target)
+	p, err := installer.NewPlanContext(ctx, w.Target, w.options.Timeout)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	return p, Usage(err)
 }

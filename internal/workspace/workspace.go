@@ -30,7 +30,7 @@ type Options struct {
 	Vars                        map[string]string
 	Instance, Provider, Context string
 	Only                        []string
-	TTL                         time.Duration
+	TTL, Timeout                time.Duration
 
 	Offline, Trust, IgnoreLock, LeaveKubeconfig bool
 
@@ -112,6 +112,7 @@ func (w *Workspace) check() (err error) {
 	}
 
 	w.Target = installer.Deck{Name: w.Deck.Name, Namespace: w.Deck.Namespace, Origin: w.Origin, Only: o.Only, HasPlaceholders: w.IsReport}
+	w.Target.Readiness = w.File.Readiness
 	if w.ByContext() {
 		w.Target.Instance = o.Instance
 	}

@@ -55,7 +55,7 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 		return Outcome{}, err
 	}
 	if n.Phase == plan.Ensure {
-		made, err := EnsureNamespace(ctx, w.Client, n.Object)
+		made, err := EnsureNamespace(ctx, w.Client, w.Ledger.Signed(n.Key, n.Object))
 		if made != nil {
 			w.Ledger.Wrote(n.Key, "", made)
 		}
@@ -64,6 +64,9 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 	key := w.Client.Resolve(n.Key)
 	live, err := w.Existing.Lookup(ctx, key)
 	unreadable := errors.Is(err, kube.ErrUnknown)
+	if err == nil {
+		err = w.Ledger.Notice(ctx, n.Key, live)
+	}
 	if err != nil && !unreadable {
 		return Outcome{}, err
 	}
@@ -101,7 +104,7 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 	}
 
 	meta, err := w.send(ctx, t, o, live != nil)
-	if key.GroupKind == object.Job && !w.Ledger.Get(n.Key).Found && len(kube.ImmutableFields(err)) > 0 {
+	if key.GroupKind == object.Job && len(kube.ImmutableFields(err)) > 0 && w.owns(ctx, key) {
 		if err := w.Client.DeleteAndWait(ctx, key); err != nil {
 			return Outcome{}, err
 		}
@@ -155,7 +158,7 @@ func (w *Writer) discover(ctx context.Context, o *object.Object) error {
 // send writes a release's objects as Helm would, since server-side apply would break a later helm upgrade.
 func (w *Writer) send(ctx context.Context, t Task, o *object.Object, exists bool) (*kube.Meta, error) {
 	if t.Node.Phase == plan.Plain {
-		return w.Client.Apply(ctx, kube.Write{Object: o, Manager: kube.DeckManager})
+		return w.Client.Apply(ctx, kube.Write{Object: w.Ledger.Signed(t.Node.Key, o), Manager: kube.DeckManager})
 	}
 	previous := t.Previous
 	if previous != nil {

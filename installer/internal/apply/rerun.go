@@ -33,21 +33,27 @@ func (w *Writer) deleteIfStale(ctx context.Context, key object.Key, wanted *obje
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	if err != nil || w.Ledger.Get(key).Found {
+	if err != nil || !w.Ledger.Owns(key, live) {
 		return err
 	}
 	differs := func(annotation string) bool {
 		return live.GetAnnotations()[annotation] != wanted.GetAnnotations()[annotation]
 	}
-	if hook || differs(imagesAnnotation) || differs(configAnnotation) || object.StatusOf(live, false).Failed {
+	if hook || differs(imagesAnnotation) || differs(configAnnotation) || object.StatusOf(live).Failed {
 		return w.Client.DeleteAndWait(ctx, key)
 	}
 	return nil
 }
 
+// owns reports whether deck can show that it made an object as it is now.
+func (w *Writer) owns(ctx context.Context, key object.Key) bool {
+	live, err := w.Client.Get(ctx, key)
+	return err == nil && w.Ledger.Owns(key, live)
+}
+
 // ReplacePod deletes a pod that holds up the rollout of one of the deck's StatefulSets. Its claims stay.
 func (w *Writer) ReplacePod(ctx context.Context, pod *object.Object, set object.Key) error {
-	if w.Ledger.Get(set).Found {
+	if !w.owns(ctx, set) {
 		return errors.New("deck didn't make that. Delete the pod yourself")
 	}
 	if err := w.Client.Delete(ctx, object.KeyOf(pod), pod.GetUID()); err != nil {

@@ -36,7 +36,7 @@ func Evidence(ctx context.Context, client *kube.Client, namespaces []string) map
 		}
 		list, _ = client.List(ctx, kube.Query{Kind: object.Pod, Namespace: namespace})
 		for _, o := range list {
-			if object.StatusOf(o, false).Ready || failing == evidencePods {
+			if object.StatusOf(o).Ready || failing == evidencePods {
 				continue
 			}
 			failing++

@@ -68,6 +68,7 @@ func (b *helmBridge) Busy(with string) {
 
 // Overtaken takes back what the run had assumed of a release before another client worked on it.
 func (b *helmBridge) Overtaken() error {
+	b.engine.Existing.Expire()
 	var records inventory.Records
 	err := b.engine.call(b.ctx, func() { records = b.engine.takeBack(b.source) })
 	if err != nil {

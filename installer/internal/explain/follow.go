@@ -27,6 +27,9 @@ func Follow(ctx context.Context, client *kube.Client, mask *redact.Redactor, tra
 		for _, line := range cause.Log {
 			lines = append(lines, "    | "+mask.Text(line))
 		}
+		if t.hint != "" {
+			lines = append(lines, "  "+t.hint)
+		}
 		if t.others > 0 {
 			lines = append(lines, fmt.Sprintf("  (the same holds up %s)", words.Count(t.others, "more object")))
 		}

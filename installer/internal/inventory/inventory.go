@@ -86,7 +86,7 @@ type Entry struct {
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// UID is the start of the object's.
 	UID string `json:"uid,omitempty"`
-	// Unfinished says that it is a Job with a TTL that no run has seen succeed.
+	// Unfinished says that it is a Job that no run has seen succeed, which matters once its TTL has taken it.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Planned says that no write of it is known, so an object of its name may be anyone's.
 	Planned bool `json:"planned,omitempty"`

@@ -57,7 +57,7 @@ func (c *Client) RefreshVersion(ctx context.Context, version schema.GroupVersion
 func (c *Client) Learn(crds []*object.Object) {
 	var unknown []Resource
 	for _, crd := range crds {
-		if !object.StatusOf(crd, false).Ready {
+		if !object.StatusOf(crd).Ready {
 			continue
 		}
 		d := object.Defines(crd)

@@ -135,10 +135,3 @@ func (e *Existing) Preload(ctx context.Context, keys []object.Key) error {
 	}
 	return group.Wait()
 }
-
-// WrittenByDeck reports whether deck, or Helm, owns a field of the object.
-func WrittenByDeck(meta *Meta) bool {
-	return slices.ContainsFunc(meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == DeckManager || entry.Manager == HelmManager
-	})
-}

@@ -60,7 +60,7 @@ func (c Condition) detail() string {
 }
 
 // StatusOf judges an object of a built-in kind.
-func StatusOf(o *Object, _ bool) Status {
+func StatusOf(o *Object) Status {
 	if o.GetDeletionTimestamp() != nil && KeyOf(o).GroupKind != Job {
 		return Status{Reason: "is being deleted"}
 	}
@@ -101,7 +101,7 @@ func StatusOf(o *Object, _ bool) Status {
 
 // Completion judges a hook's Job or Pod, which has to run to its end.
 func Completion(o *Object) Status {
-	status := StatusOf(o, false)
+	status := StatusOf(o)
 	if KeyOf(o).GroupKind == Pod && !status.Failed {
 		return Status{Ready: Text(o.Object, "status", "phase") == "Succeeded", Reason: "hasn't completed"}
 	}

@@ -28,7 +28,7 @@ func (s *sweep) chooseReleases(ctx context.Context, records inventory.Records) (
 			spared[r.ID()] = action
 			continue
 		}
-		steps, err := release.OpenUninstall(s.Client, r.Namespace, r.Name)
+		steps, err := release.OpenUninstall(ctx, s.Client, s.turn(), r.Namespace, r.Name)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -42,6 +42,14 @@ func (s *sweep) chooseReleases(ctx context.Context, records inventory.Records) (
 		}
 	}
 	return releases, entries, nil
+}
+
+func (s *sweep) turn() release.Turn {
+	deck := s.Ledger.Deck
+	return release.Turn{
+		Holder:  release.Holder{Namespace: deck.Namespace, Lease: inventory.Name(deck.Name, deck.Instance)},
+		Timeout: s.Timeout, Waiting: func(what, _ string) { s.Info("waiting for " + what) },
+	}
 }
 
 // judgeRelease applies the rule, and reports a release that stays.

@@ -107,7 +107,7 @@ func (f *Facts) statusOf(o *object.Object, s Subject) Verdict {
 	case object.IsWorkload(kind):
 		return f.workloadStatus(o, !s.ChangedAt.IsZero())
 	}
-	return Verdict{Status: object.StatusOf(o, false)}
+	return Verdict{Status: object.StatusOf(o)}
 }
 
 // awaitsConsumer reports whether a claim stays pending until a pod uses it.

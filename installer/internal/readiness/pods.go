@@ -30,7 +30,7 @@ type containerRun struct {
 
 // workloadStatus judges a workload by its status and by its pods, which that status lags behind.
 func (f *Facts) workloadStatus(o *object.Object, changed bool) Verdict {
-	verdict := Verdict{Status: object.StatusOf(o, false)}
+	verdict := Verdict{Status: object.StatusOf(o)}
 	if !object.KeepsRunning(o) {
 		return verdict
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/deletion"
 )
 
 // maxHistory is how many revisions of a release are kept, as helm upgrade keeps.
@@ -84,7 +85,12 @@ func isHook(list helmkube.ResourceList) bool {
 // Delete is called for hooks alone, as their policies ask. What leaves a release is pruned with the rest of the deck.
 func (b base) Delete(list helmkube.ResourceList) (*helmkube.Result, []error) {
 	for _, info := range list {
-		if err := b.client.DeleteAndWait(b.ctx, object.KeyOf(objectOf(info))); err != nil {
+		key := object.KeyOf(objectOf(info))
+		// The release has taken the object over, but a policy is no answer to the question about data.
+		if deletion.Decide(deletion.Facts{Maker: deletion.Deck, HoldsData: object.HoldsData(key.GroupKind)}).Action != deletion.Delete {
+			continue
+		}
+		if err := b.client.DeleteAndWait(b.ctx, key); err != nil {
 			return &helmkube.Result{}, []error{err}
 		}
 	}

@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,15 +32,15 @@ type DeleteHook struct {
 	Replace, CleanUp bool
 }
 
-// OpenUninstall reads a release's revisions.
-func OpenUninstall(client *kube.Client, namespace, name string) (*Uninstall, error) {
+// OpenUninstall reads a release's revisions, once no other client holds it.
+func OpenUninstall(ctx context.Context, client *kube.Client, turn Turn, namespace, name string) (*Uninstall, error) {
 	config, err := configure(client, namespace, nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	revisions, err := history(config, name)
+	revisions, _, err := turn.take(ctx, client, config, namespace, name)
 	if err != nil {
-		return nil, fmt.Errorf("can't read the Helm release %s: %w", name, err)
+		return nil, fmt.Errorf("can't uninstall the Helm release %s: %w", name, err)
 	}
 	return &Uninstall{config.Releases, revisions}, nil
 }

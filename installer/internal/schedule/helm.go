@@ -10,7 +10,7 @@ import (
 type Helm struct {
 	// Step holds those items of the present step that aren't through yet.
 	Step []*Item
-	// Problem is what a survey found wrong with the stored release.
+	// Problem is what a survey found wrong with the stored release, or what holds Helm up before it offers a step.
 	Problem string
 
 	started, offeredManifest, returned bool

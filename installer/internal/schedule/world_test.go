@@ -166,7 +166,7 @@ func (w *world) makeReady(key object.Key) {
 
 func (w *world) isReady(key object.Key) bool {
 	o := w.objects[key]
-	return o != nil && (!object.HasStatus(key.GroupKind) || object.StatusOf(o, false).Ready)
+	return o != nil && (!object.HasStatus(key.GroupKind) || object.StatusOf(o).Ready)
 }
 
 // watch begins lost, since it has yet to list.

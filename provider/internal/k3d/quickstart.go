@@ -107,6 +107,11 @@ func (alreadyStarted) ExecInNodeGetLogs(ctx context.Context, node *k3dtypes.Node
 	return bufio.NewReader(strings.NewReader(output)), err
 }
 
+func (r alreadyStarted) ExecInNode(ctx context.Context, node *k3dtypes.Node, command []string) error {
+	_, err := r.ExecInNodeGetLogs(ctx, node, command)
+	return err
+}
+
 func (r alreadyStarted) WriteToNode(ctx context.Context, content []byte, path string, mode os.FileMode, node *k3dtypes.Node) error {
 	if strings.HasPrefix(path, "/bin/k3d-entrypoint") {
 		return nil

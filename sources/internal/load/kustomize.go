@@ -3,20 +3,17 @@ package load
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/worker"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/location"
 )
@@ -24,9 +21,6 @@ import (
 func init() { register(deckfile.Kustomize, loader{check: checkKustomize, gather: gatherKustomize}) }
 
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
-
-// kustomize keeps its OpenAPI schema in global variables.
-var kustomizeMutex sync.Mutex
 
 // checkKustomize lets any scheme through, since kustomize has forms of its own, such as git::https://.
 func checkKustomize(s deckfile.Source) error { return cmp.Or(checkAddress(s), checkNotOCI(s)) }
@@ -49,24 +43,17 @@ func gatherKustomize(ctx context.Context, r *location.Resolver, s deckfile.Sourc
 	if !dir.IsDir() {
 		return SourceFiles{}, location.MissingError{File: dir}
 	}
-	files := &kustomizeFiles{FileSystem: filesys.MakeFsOnDisk(), ctx: ctx, resolver: r, trees: []location.Place{dir}}
+	files := &kustomizeFiles{ctx: ctx, resolver: r, trees: []location.Place{dir}}
 	files.reads.files = map[string][]byte{}
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionNone
-	// Remote bases are checked out elsewhere on disk. kustomizeFiles keeps reads within bounds instead.
-	options.LoadRestrictions = types.LoadRestrictionsNone
-
-	kustomizeMutex.Lock()
-	defer kustomizeMutex.Unlock()
-	built, err := krusty.MakeKustomizer(options).Run(files, location.RealPath(dir.Path))
-	var text []byte
-	if err == nil {
-		text, err = built.AsYaml()
-	}
+	text, err := kustomizeTask.Call(ctx, location.RealPath(dir.Path), s.Timeout, files.ReadFile)
 	if err != nil || files.refusal != nil {
 		files.reads.teach(redact.From(ctx))
 	}
-	if files.refusal != nil {
+	if limit, stopped := errors.AsType[worker.LimitError](err); stopped {
+		return SourceFiles{}, fmt.Errorf("building the kustomization %s %w. Look for bases or replacements that multiply each other", dir, limit)
+	} else if ctx.Err() != nil {
+		return SourceFiles{}, ctx.Err()
+	} else if files.refusal != nil {
 		return SourceFiles{}, files.refusal // kustomize buries it among its other attempts
 	} else if err != nil {
 		return SourceFiles{}, cmp.Or(files.reads.mistake, fmt.Errorf("kustomize can't build %s: %s", dir, fetch.Display(err.Error())))

@@ -10,16 +10,14 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/getdeck/deck/internal/textfile"
 	"github.com/getdeck/deck/sources/internal/location"
 )
 
-// kustomizeFiles is the disk as kustomize sees it. Each kustomization that is read has its remote entries replaced
+// kustomizeFiles reads files for kustomize. Each kustomization that is read has its remote entries replaced
 // by local copies, so that they go through the lock, the cache and the limits like any other download.
 type kustomizeFiles struct {
-	filesys.FileSystem
 	ctx      context.Context
 	resolver *location.Resolver
 	// trees holds the folder being built, and each copy made for it.

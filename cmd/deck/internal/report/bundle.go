@@ -42,6 +42,9 @@ func checkTarget(path string) error {
 
 // writeArchive writes the archive whole or not at all, and for its owner's eyes alone.
 func writeArchive(ctx context.Context, w *workspace.Workspace, path string, options sources.BundleOptions) error {
+	if ctx.Err() != nil {
+		return ctx.Err() // the plan was cut short, and knows too few of the secrets
+	}
 	options.File = w.File
 	options.Deck = w.Deck
 	options.Instance = w.Instance()
@@ -62,6 +65,6 @@ func planAnyway(ctx context.Context, w *workspace.Workspace) (*installer.Plan, e
 			s.Skip = true
 		}
 	}
-	plan, err := installer.NewPlan(w.Target)
+	plan, err := installer.NewPlanContext(ctx, w.Target, 0)
 	return plan, cmp.Or(loadErr, err)
 }
