@@ -1,50 +1,19 @@
 package redact
 
 import (
+	"iter"
 	"regexp"
 	"strings"
 )
 
 var (
-	assignment = regexp.MustCompile(`(?m)([A-Za-z][\w.\[\]-]*)("?[ \t]*(?:=[ \t]*|:[ \t]+|":"))("[^"\n]*"|'[^'\n]*'|[^\s"',&;#]+)`)
+	// assigned is what follows a name.
+	assigned = regexp.MustCompile(`^("?[ \t]*(?:=[ \t]*|:[ \t]+|":"))("[^"\n]*"|'[^'\n]*'|[^\s"',&;#]+)`)
 	// argument is a whole value that is one flag or assignment, so that its value runs to the end or to the next assignment.
 	argument = regexp.MustCompile(`^((?:--?[\w-]+[ =])?-{0,2})([A-Za-z][\w.\[\]-]*)(=)(.+?)(,[\w.\[\]-]+=.*)?$`)
-	// mistyped is the same with a colon that lacks its space, or with a space alone after a flag.
-	mistyped = regexp.MustCompile(`^((?:--[\w-]+[ =])?)([A-Za-z][\w.\[\]-]*)(:)([^\s/].*)()$|^(--(?:[\w-]+[ =])?)([A-Za-z][\w.\[\]-]*)( +)(.+)()$`)
-
-	signedURL = regexp.MustCompile(`(?i)([?&][\w-]*(?:sig|signature|auth|key)=)([^&#\s"'$]+)`)
-	// A password that should have been escaped may hold a slash or an @, so it runs to the last of those.
-	urlPassword = regexp.MustCompile(`(://[^/\s:@"']*:)([^\s"']+?)(@[^\s"'@]*(?:[\s"']|$|,\w+://))`)
-	// In a value that is one URL, it may hold anything.
-	wholeURL = regexp.MustCompile(`^(\w[\w+:]*://[^/\s:@]*:)(.+)(@[^\s@]+)$`)
-	urlToken = regexp.MustCompile(`(https?://)([^/\s:@"']+)(@)`)
-	// Under another scheme, a user with no password is a token only if it looks generated.
-	urlUser     = regexp.MustCompile(`(://)([^/\n:@"']+)(@)`)
-	portAndPath = regexp.MustCompile(`^(?:[0-9]+|` + standInPrefix + `[0-9a-f]+x)[/,]`)
+	// mistyped is the same with a colon that lacks its space, or with a space alone.
+	mistyped = regexp.MustCompile(`^((?:--[\w-]+[ =])?)([A-Za-z][\w.\[\]-]*)(:)([^\s/].*)()$|^(--(?:[\w-]+[ =])?|)([A-Za-z][\w.\[\]-]*)( +)(.+)()$`)
 )
-
-// replaceURLPasswords replaces the password of each URL in text by what replace returns for it.
-func replaceURLPasswords(text string, replace func(password string) string) string {
-	if !strings.Contains(text, "://") || !strings.Contains(text, "@") {
-		return text
-	}
-	var out strings.Builder
-	for {
-		m := urlPassword.FindStringSubmatchIndex(text)
-		if m == nil {
-			return out.String() + text
-		}
-		password := text[m[4]:m[5]]
-		if isPassword(password) {
-			password = replace(password)
-		}
-		out.WriteString(text[:m[4]] + password)
-		text = text[m[5]:]
-	}
-}
-
-// isPassword reports whether what lies between a URL's colon and an @ is one.
-func isPassword(text string) bool { return !portAndPath.MatchString(text) && !isReference(text) }
 
 var reference = regexp.MustCompile(`^["']?(?:\$[({]|\$(?:[A-Z0-9_]+|[a-z_]+)\b|\{\{(?:[ .$-]|[A-Za-z_.]+\}\})|%s$)`)
 
@@ -52,10 +21,9 @@ var reference = regexp.MustCompile(`^["']?(?:\$[({]|\$(?:[A-Z0-9_]+|[a-z_]+)\b|\
 func isReference(value string) bool { return reference.MatchString(value) }
 
 // assignments replaces the values of NAME=VALUE and NAME: VALUE in free text, and the credentials in URLs.
+// The text may be megabytes of dashboards, so patterns are tried only where a plain search has found a sign.
 func (r *Redactor) assignments(where, text string) string {
-	if strings.Contains(text, "://") {
-		text = r.urls(where, text)
-	}
+	text = r.urls(where, text)
 	if !strings.ContainsAny(text, "=: ") || !hintsAtSecret(text) {
 		return text
 	}
@@ -63,33 +31,47 @@ func (r *Redactor) assignments(where, text string) string {
 		return replaced
 	}
 	var out strings.Builder
-	for line := range strings.Lines(text) {
-		if hintsAtSecret(line) {
-			line = assignment.ReplaceAllStringFunc(line, func(match string) string { return r.assignment(where, match) })
+	done := 0
+	for name := range assignedNames(text) {
+		if name.start < done || text[name.start:name.end] == "key" || !isSecretName(text[name.start:name.end]) {
+			continue
 		}
-		out.WriteString(line)
+		if m := assigned.FindStringSubmatch(text[name.end:]); m != nil {
+			out.WriteString(text[done:name.end] + m[1] + r.assignedValue(where, text[name.start:name.end], m[2]))
+			done = name.end + len(m[0])
+		}
 	}
-	return out.String()
+	return out.String() + text[done:]
 }
 
-func (r *Redactor) urls(where, text string) string {
-	learn := func(credential string) string {
-		r.note(where, "the credentials of a URL")
-		return r.learnEscaped(credential)
-	}
-	if m := wholeURL.FindStringSubmatch(text); m != nil && isPassword(m[2]) && !strings.Contains(m[2], "://") {
-		text = m[1] + learn(m[2]) + m[3]
-	}
-	for _, pattern := range []*regexp.Regexp{signedURL, urlToken, urlUser} {
-		text = pattern.ReplaceAllStringFunc(text, func(match string) string {
-			m := pattern.FindStringSubmatch(match)
-			if isReference(m[2]) || pattern == urlUser && len(randomTokens(withoutStandIns(m[2]))) == 0 {
-				return match
+// assignedNames yields each name in text that an = or a colon follows.
+func assignedNames(text string) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for at := range len(text) {
+			if text[at] != '=' && text[at] != ':' {
+				continue
 			}
-			return m[1] + learn(m[2]) + match[len(m[1])+len(m[2]):]
-		})
+			end := len(strings.TrimRight(text[:at], "\" \t"))
+			start := end
+			for start > 0 && (isAlphanumeric(text[start-1]) || strings.IndexByte("_.[]-", text[start-1]) >= 0) {
+				start--
+			}
+			for start < end && !isLower(text[start]) && !isUpper(text[start]) {
+				start++
+			}
+			if start < end && !yield(span{start, end}) {
+				return
+			}
+		}
 	}
-	return replaceURLPasswords(text, learn)
+}
+
+func (r *Redactor) assignedValue(where, name, written string) string {
+	value := strings.Trim(written, `"'`)
+	if value == "" || isReference(value) || strings.ContainsAny(written[:1], "|>{[(") {
+		return written
+	}
+	return strings.Replace(written, value, r.Value(where, name, value), 1)
 }
 
 // argument replaces the value of a text that is one assignment to a secret name.
@@ -103,7 +85,9 @@ func (r *Redactor) argument(where, text string) (string, bool) {
 		if m != nil && m[2] == "" {
 			m = m[5:]
 		}
-		if m != nil && certaintyOfName(m[2]) != certain {
+		// A sentence may begin with the word password, too.
+		isProse := m != nil && m[1] == "" && m[3] != ":" && (isPlain(m[4]) || strings.Contains(m[4], " ") || strings.ContainsAny(m[4][:1], "=:"))
+		if m != nil && certaintyOfName(m[2]) != certain || isProse {
 			return text, false
 		}
 	}
@@ -115,17 +99,4 @@ func (r *Redactor) argument(where, text string) (string, bool) {
 		text += "," + r.assignments(where, rest)
 	}
 	return text, true
-}
-
-func (r *Redactor) assignment(where, match string) string {
-	m := assignment.FindStringSubmatch(match)
-	value := strings.Trim(m[3], `"'`)
-	if m[1] == "key" || value == "" || isReference(value) {
-		return match
-	}
-	if !isSecretName(m[1]) || strings.ContainsAny(m[3][:1], "|>{[(") {
-		// Its value may hold the next assignment, as in args: --password=x.
-		return m[1] + m[2] + assignment.ReplaceAllStringFunc(m[3], func(inner string) string { return r.assignment(where, inner) })
-	}
-	return m[1] + m[2] + strings.Replace(m[3], value, r.Value(where, m[1], value), 1)
 }

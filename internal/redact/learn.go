@@ -3,7 +3,6 @@ package redact
 import (
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -157,15 +156,6 @@ func (r *Redactor) unmistakable() (secrets []string) {
 	}
 	slices.Sort(secrets)
 	return secrets
-}
-
-// learnEscaped is learn for a credential in a URL, which its server sees unescaped.
-func (r *Redactor) learnEscaped(credential string) string {
-	placeholder := r.learn(credential, certain)
-	if unescaped, err := url.PathUnescape(credential); err == nil {
-		r.learn(unescaped, certain)
-	}
-	return placeholder
 }
 
 // toNode returns decoded YAML or JSON as the walker takes it, without the cost of writing and parsing it.

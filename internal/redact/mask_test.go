@@ -107,6 +107,8 @@ func TestAReportKeepsTheShapeOfWhatIsBroken(t *testing.T) {
 		{Values, "phrase: s\xe9same\n", "phrase: x\xe9x\n"},
 		{Manifest, `{"kind": "ConfigMap", "data": {"a": "\/"}} {"kind": "Pod"}`, `{"kind": "ConfigMap", "data": {"a": "\/"}} {"kind": "Pod"}`},
 		{Values, "# password: old-one\na: b\n", "# password: redacted\na: b\n"},
+		{Values, "a: password Zq7canary\nb: password required\nc: |\n  run --token=t0k -u $USER\n  PGPASSWORD=$DB_PASS psql\n",
+			"a: password redacted1x\nb: password required\nc: |\n  run --token=redacted2x -u $USER\n  PGPASSWORD=$DB_PASS psql\n"},
 		{Other, "not: [YAML, {{ .Values.a }}\n", "not: [YAML, {{ .Values.a }}\n"},
 		{Deckfile, "vars: {a: sesame, host: db, port: 80}\nc: {kind: Secret, stringData: {u: 'x://u:${{ vars.a }}@${{ vars.host }}:${{ vars.port }}'}}\n",
 			"vars: {a: redacted1x, host: db, port: 80}\nc: {kind: Secret, stringData: {u: 'x://u:${{ vars.a }}@${{ vars.host }}:${{ vars.port }}'}}\n"},

@@ -24,12 +24,15 @@ func (w *walker) misread(key, value *yaml.Node) {
 		value.Tag = "!redacted"
 		w.changed = true
 	}
-	for _, comment := range []*string{&key.LineComment, &value.LineComment} {
-		// One that begins with a space is the author's remark.
-		if *comment != "" && !strings.HasPrefix(*comment, "# ") && *comment != "#redacted" {
-			*comment = "#redacted"
-			w.changed = true
-		}
+	w.cutOff(key)
+	w.cutOff(value)
+}
+
+// cutOff redacts the comment after a secret, which may be the rest of it. One that begins with a space is the author's remark.
+func (w *walker) cutOff(n *yaml.Node) {
+	if n.LineComment != "" && !strings.HasPrefix(n.LineComment, "# ") && n.LineComment != "#redacted" {
+		n.LineComment = "#redacted"
+		w.changed = true
 	}
 }
 

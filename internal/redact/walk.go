@@ -205,6 +205,9 @@ func (w *walker) scalar(n *yaml.Node, name string, kind Kind) {
 		return
 	}
 	w.cutURL(n)
+	if assignee, _, found := strings.Cut(n.Value, "="); found && n.LineComment != "" && isSecretName(assignee) {
+		w.cutOff(n)
+	}
 	value := n.Value
 	if slices.Contains(publicFields, name) {
 		w.learnPublic(value)
