@@ -14,11 +14,7 @@ import (
 // begin gives a call its mask, unless the caller's context has one. The call defers end, with its error.
 func begin(ctx context.Context) (_ context.Context, end func(*error)) {
 	mask := redact.From(ctx)
-	stopFiltering := mask.FilterLog()
-	return redact.With(quiet(ctx), mask), func(err *error) {
-		stopFiltering()
-		*err = workspace.Hide(mask, *err)
-	}
+	return redact.With(quiet(ctx), mask), func(err *error) { *err = workspace.Hide(mask, *err) }
 }
 
 // behind returns options whose callbacks hear no secret, and has the mask learn the variables among them.

@@ -38,8 +38,9 @@ func Stop(ctx context.Context, options Options) (*Change, error) {
 }
 
 // change opens the Deckfile and looks its cluster up.
-func change(ctx context.Context, options Options, do func(*job, context.Context, provider.State, *Change) error) (*Change, error) {
-	ctx = quiet(ctx)
+func change(ctx context.Context, options Options, do func(*job, context.Context, provider.State, *Change) error) (_ *Change, err error) {
+	ctx, end := begin(ctx)
+	defer end(&err)
 	result := &Change{}
 	j, err := open(ctx, options)
 	if err != nil {

@@ -44,7 +44,7 @@ func NewPlan(deck Deck) (*Plan, error) { return NewPlanContext(context.Backgroun
 func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Plan, error) {
 	defer worker.Keep()()
 	count := len(deck.Sources)
-	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.NewMask()}
+	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.From(ctx)}
 	p.input.Produces = health.New(deck.Readiness).Secrets
 	p.input.Sources = make([]plan.Source, count)
 	problems := make([]error, count)

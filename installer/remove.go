@@ -23,7 +23,7 @@ func Remove(ctx context.Context, cluster Cluster, deck Deck, options Options) (R
 }
 
 func remove(ctx context.Context, cluster Cluster, lease *inventory.Lease, deck Deck, options Options) (Removal, error) {
-	c, err := connect(ctx, cluster, deck, redact.NewMask(), options)
+	c, err := connect(ctx, cluster, deck, redact.From(ctx), options)
 	if err != nil {
 		return Removal{}, err
 	}

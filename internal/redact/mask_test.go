@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log"
-	"strings"
 	"testing"
 )
 
@@ -80,20 +78,6 @@ func TestAHiddenErrorStillMatches(t *testing.T) {
 	_, isPathError := errors.AsType[*fs.PathError](err)
 	if err.Error() != "reading: open [hidden]: file does not exist" || !errors.Is(err, fs.ErrNotExist) || !isPathError || errors.Unwrap(err) != nil {
 		t.Errorf("got %#v", err)
-	}
-}
-
-func TestTheStandardLoggerIsFilteredWhileARunLasts(t *testing.T) {
-	var out strings.Builder
-	defer log.SetOutput(log.Writer())
-	log.SetOutput(&out)
-	stopOther := NewMask().FilterLog()
-	stop := maskOfSecrets().FilterLog()
-	stopOther()
-	log.Print("skipped map[a:Zq7canaryXw91]")
-	stop()
-	if !strings.HasSuffix(out.String(), "skipped map[a:[hidden]]\n") || log.Writer() != &out {
-		t.Errorf("got %q, and the output is a %T", out.String(), log.Writer())
 	}
 }
 

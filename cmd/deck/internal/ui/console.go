@@ -79,7 +79,7 @@ func (c *Console) Print(format string, args ...any) {
 	}
 }
 
-// PrintDocument writes a result that has only one form, and that holds no secret.
+// PrintDocument writes a result that has only one form, and in which nothing is to be hidden.
 func (c *Console) PrintDocument(text string) { c.writeAsItIs(c.Out, words.Printable(text)) }
 
 // PrintColumns writes rows of the result, aligned.

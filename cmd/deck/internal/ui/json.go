@@ -7,6 +7,9 @@ import (
 	"github.com/getdeck/deck/internal/words"
 )
 
+// notesField begins the line of a deck's notes, which are shown as their author wrote them.
+const notesField = `  "notes": `
+
 // PrintJSON writes a JSON object, indented. Each string value is searched for secrets by itself, since hiding one in the
 // encoded text could break the document.
 func (c *Console) PrintJSON(document map[string]json.RawMessage) {
@@ -25,7 +28,7 @@ func (c *Console) PrintJSON(document map[string]json.RawMessage) {
 // hideValue takes a line of indented JSON, which holds at most one value, at its end.
 func (c *Console) hideValue(line string) string {
 	end := strings.LastIndexByte(line, '"') + 1
-	if end == 0 || strings.Trim(line[end:], ",\n") != "" {
+	if end == 0 || strings.Trim(line[end:], ",\n") != "" || strings.HasPrefix(line, notesField) {
 		return line
 	}
 	// Within a string, a quote never follows a space directly: it is escaped.
