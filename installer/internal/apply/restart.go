@@ -161,7 +161,7 @@ func keysWrittenBefore(live, previous *object.Object) (keys []string) {
 		if entry.Manager != kube.DeckManager || entry.FieldsV1 == nil {
 			continue
 		}
-		_ = json.Unmarshal(entry.FieldsV1.Raw, &owned) // the server wrote it
+		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) // the server wrote it
 		for _, field := range slices.AppendSeq(slices.Collect(maps.Keys(owned.Data)), maps.Keys(owned.BinaryData)) {
 			keys = append(keys, strings.TrimPrefix(field, "f:"))
 		}

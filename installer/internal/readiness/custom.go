@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/getdeck/deck/installer/internal/health"
+	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/internal/words"
 )
@@ -22,6 +23,9 @@ const (
 // customStatus judges a custom object by the rule for its kind, and by the workloads that it owns.
 func (f *Facts) customStatus(o *object.Object, s Subject) Verdict {
 	judgement := f.byRule(o)
+	if !judgement.Ready && !judgement.ByDeckfile && f.worksSilently(o) {
+		judgement = health.Judgement{Status: Ready.Status, Silent: true, LacksReady: true}
+	}
 	owned := f.ownedStatus(o, judgement.Silent, !s.ChangedAt.IsZero())
 	if !f.view.Listed(allCRDs) || owned == unseen {
 		return unseen
@@ -43,6 +47,17 @@ func (f *Facts) customStatus(o *object.Object, s Subject) Verdict {
 		verdict.Hint = ""
 	}
 	return verdict
+}
+
+// worksSilently reports whether an object has no status, and yet has made all of its Secrets. Some operators can be
+// told not to write a status, as Sealed Secrets' can, and deck's own rule would then wait for ever.
+func (f *Facts) worksSilently(o *object.Object) bool {
+	if !health.IsSilent(o) || o.GetDeletionTimestamp() != nil {
+		return false
+	}
+	secrets := f.Rules.Secrets(o)
+	isMissing := func(key object.Key) bool { return len(f.view.Owned(kube.Only(key), o)) == 0 }
+	return len(secrets) > 0 && !slices.ContainsFunc(secrets, isMissing)
 }
 
 // judged is what a rule has said of one version of an object.

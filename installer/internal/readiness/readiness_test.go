@@ -24,7 +24,7 @@ var apiVersions = map[string]string{
 	"Pod": "v1", "ConfigMap": "v1", "Secret": "v1", "Service": "v1", "PersistentVolumeClaim": "v1", "Job": "batch/v1",
 	"StatefulSet": "apps/v1", "CronJob": "batch/v1", "Deployment": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1", "StorageClass": "storage.k8s.io/v1",
 	"EndpointSlice": "discovery.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1",
-	"ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1", "Widget": "x.test/v1",
+	"ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1", "Widget": "x.test/v1", "SealedSecret": "bitnami.com/v1alpha1",
 }
 
 // parse reads objects with ; between them, each a kind and then its fields. All are called x, and have version 5.

@@ -43,6 +43,8 @@ func TestAnOperatorGetsTimeButNotForEver(t *testing.T) {
 	edited := Subject{ChangedAt: made.Add(time.Hour), ResourceVersion: "5"}
 	runJudgeCases(t, withDoubt, []judgeCase{
 		{objects: "Widget" + fmt.Sprintf(crd, "{name: v1}"), want: "ready"},
+		{objects: "SealedSecret; Secret", age: time.Hour, want: "has no status yet"},
+		{objects: "SealedSecret; Secret<SealedSecret", age: time.Hour, want: "ready"},
 		{objects: "Widget" + withStatus, age: time.Second, want: "has no status yet"},
 		{objects: "Widget" + withStatus, age: 2 * time.Second, want: "ready"},
 		{objects: "Widget" + withColumn, age: 19 * time.Second, want: "has no Ready condition yet"},
