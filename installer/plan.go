@@ -45,6 +45,7 @@ func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Pla
 	defer worker.Keep()()
 	count := len(deck.Sources)
 	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.From(ctx)}
+	p.input.Rules = deck.Readiness
 	p.input.Produces = health.New(deck.Readiness).Secrets
 	p.input.Sources = make([]plan.Source, count)
 	problems := make([]error, count)

@@ -29,12 +29,13 @@ func (w *world) startPod(app string, ready bool) string {
 	return name
 }
 
+// setPod has a clock that is ahead, so that its container counts as new however slowly the test runs.
 func (w *world) setPod(name string, ready bool) {
 	w.t.Helper()
 	condition := map[bool]string{true: "True", false: "False"}[ready]
 	w.Patch("pod/"+name, fmt.Sprintf(`{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": %q, "lastTransitionTime": %q}],
 		"containerStatuses": [{"name": "c", "ready": %t, "image": "i", "imageID": "", "restartCount": 0, "state": {"running": {"startedAt": %[2]q}}}]}}`,
-		condition, time.Now().UTC().Format(time.RFC3339), ready), "status")
+		condition, time.Now().Add(time.Minute).UTC().Format(time.RFC3339), ready), "status")
 }
 
 // ownedBy returns a manifest with an owner reference.
@@ -131,7 +132,9 @@ func TestWaitForAnExpression(t *testing.T) {
 }
 
 func TestWhatARunRequiresMustStillBeReadyAtItsEnd(t *testing.T) {
-	for name, more := range map[string]string{"wait": "", "waitFor": "waitFor: {resource: pods, selector: app=web}"} {
+	for name, more := range map[string]string{
+		"wait": "", "pods": "waitFor: {resource: pods, selector: app=web}", "available": "waitFor: {resource: deployment/web, condition: Available}",
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := parallelWorld(t)
 			w.options.Wait = more == ""
@@ -149,6 +152,21 @@ func TestWhatARunRequiresMustStillBeReadyAtItsEnd(t *testing.T) {
 			w.awaitAgain("next: ready", "web: ready")
 		})
 	}
+}
+
+func TestAWaitForOnSomeoneElsesWorkloadMustStillHoldAtTheEnd(t *testing.T) {
+	w := parallelWorld(t)
+	w.install(inline("first", "", configMap("first", "")))
+	w.Create(deployment("theirs", ""))
+	finish := w.start("- {name: theirs, type: wait, waitFor: deployment/theirs}\n" + inline("next", "waitFor: configmap/go", configMap("next", "")))
+	w.awaitLog("waitFor deployment/theirs isn't ready")
+	pod := w.startPod("theirs", true)
+	w.awaitLog("theirs: ready")
+	w.setPod(pod, false)
+	w.Create(configMap("go", ""))
+	w.awaitAgain("theirs: ready", "theirs: waiting")
+	w.setPod(pod, true)
+	w.succeeded(finish)
 }
 
 // awaitAgain waits until the run has said something after something else.

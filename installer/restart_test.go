@@ -77,6 +77,27 @@ func TestAJobThatReadsChangedConfigRunsAgain(t *testing.T) {
 	}
 }
 
+func TestConfigThatIsWrittenAgainWithTheSameDataRestartsNothing(t *testing.T) {
+	for name, test := range map[string]struct{ settings, override string }{
+		"a hook":     {settings: configMap("settings, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}", "a: VALUE")},
+		"a null":     {settings: configMap("settings, labels: {round: '{{ .Values.round }}'}", "a: VALUE, empty: null")},
+		"overridden": {settings: configMap("settings", "a: base"), override: inline("override", "", configMap("settings", "a: VALUE"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := parallelWorld(t)
+			deck := func(round, value string) string {
+				archive := "- {name: app, type: helm, ref: ./c, values: {round: " + round + "}}\n" + test.override + chartFiles(test.settings, deployment("app", mountsSettings))
+				return strings.ReplaceAll(archive, "VALUE", value)
+			}
+			w.install(deck("r1", "one"))
+			w.restarts("", deck("r2", "one"))
+			w.restarts("", deck("r3", "one"))
+			w.restarts("app", deck("r3", "two"))
+			w.restarts("", deck("r4", "two"))
+		})
+	}
+}
+
 func TestAReleaseRestartsWithNoNewRevision(t *testing.T) {
 	w := parallelWorld(t)
 	deck := func(value string) string {

@@ -27,6 +27,8 @@ type Writer struct {
 
 	// stamps maps the key of each ConfigMap and Secret that this run has written to its stamp.
 	stamps sync.Map
+	// configBefore holds what RememberConfig has read, with nil for what didn't exist.
+	configBefore map[object.Key]*object.Object
 }
 
 // Task is one write.
@@ -127,9 +129,7 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 	if len(n.ReadBy) > 0 {
 		w.stamps.Store(key, meta.Annotations[stampAnnotation])
 	}
-	if live != nil && live.Annotations[configAnnotation] != meta.Annotations[configAnnotation] {
-		w.Info(fmt.Sprintf("config that %s reads has changed, so it starts again", key))
-	}
+	w.noteRestart(o, live, meta)
 	return outcome, nil
 }
 

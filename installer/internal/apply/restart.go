@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
 )
 
 // A write that changes the data of a ConfigMap or Secret also stamps it with the time, and each workload carries the
@@ -89,11 +91,29 @@ func (w *Writer) updateStamps(ctx context.Context, carried string, reads []objec
 	return strings.Join(pairs, ","), nil
 }
 
+// RememberConfig reads the config that the run may overwrite or delete before it writes its final data: a hook, and
+// what several sources have. It must be called before any write.
+func (w *Writer) RememberConfig(ctx context.Context, nodes []*plan.Node) {
+	w.configBefore = map[object.Key]*object.Object{}
+	for _, n := range nodes {
+		if len(n.ReadBy) == 0 || !n.Shared && !n.Phase.IsHook() {
+			continue
+		}
+		// After any other error, the write looks for itself.
+		if live, err := w.Client.Get(ctx, n.Key); err == nil || apierrors.IsNotFound(err) {
+			w.configBefore[n.Key] = live
+		}
+	}
+}
+
 // restamp gives config a new stamp if its write is going to change what a workload has already read.
 func (w *Writer) restamp(ctx context.Context, t Task, o *object.Object) (_ *object.Object, restamped bool, err error) {
-	live, err := w.Client.Get(ctx, t.Node.Key)
+	live, remembered := w.configBefore[t.Node.Key]
+	if !remembered {
+		live, err = w.Client.Get(ctx, t.Node.Key)
+	}
 	switch {
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err), remembered && live == nil:
 		restamped = slices.ContainsFunc(t.Node.ReadBy, func(reader object.Key) bool {
 			meta, _ := w.Existing.Lookup(ctx, reader)
 			return meta != nil
@@ -113,11 +133,25 @@ func (w *Writer) restamp(ctx context.Context, t Task, o *object.Object) (_ *obje
 	return o, restamped, nil
 }
 
+// noteRestart tells of a workload whose write has given it newer stamps.
+func (w *Writer) noteRestart(o *object.Object, before, after *kube.Meta) {
+	switch key := object.KeyOf(o); {
+	case before == nil || before.Annotations[configAnnotation] == after.Annotations[configAnnotation]:
+	case object.HoldsRollout(o):
+		w.Info(fmt.Sprintf("config that %s reads has changed, but it is paused or updates on delete, so its pods run on", key))
+	default:
+		w.Info(fmt.Sprintf("config that %s reads has changed, so it starts again", key))
+	}
+}
+
 // changesData reports whether writing wanted sets or removes a value of live. Keys that others have added stay.
 func changesData(live, wanted, previous *object.Object) bool {
 	have, want := dataOf(live), dataOf(wanted)
 	for key, value := range want {
-		if old, present := have[key]; !present || !bytes.Equal(old, value) {
+		// A null is stored as an empty value or not at all, depending on the kind of write.
+		raw, listed := object.Map(wanted.Object, "data")[key]
+		isNull := listed && raw == nil
+		if old, present := have[key]; !present && !isNull || !bytes.Equal(old, value) {
 			return true
 		}
 	}

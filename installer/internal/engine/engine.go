@@ -87,6 +87,7 @@ func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summar
 		inbox: newInbox(running, options), calls: make(chan func()),
 		reporters: make([]reporter, sources), bridges: make([]*helmBridge, sources), previous: map[plan.ID]*object.Object{},
 	}
+	e.RememberConfig(running, deck.Order.Nodes)
 	err := e.loop(running)
 	if e.failure != nil {
 		// Helm is still held here, so it can't delete a failed hook before its logs are read.

@@ -37,7 +37,7 @@ func (s status) objection() string {
 
 // finding returns the most telling sign that the object isn't ready, or "".
 func (s status) finding() string {
-	return cmp.Or(s.conditionFinding(), s.parentFinding(), s.phaseFinding(), s.flagFinding(), s.replicaFinding(), s.faintFinding())
+	return cmp.Or(s.conditionFinding(), s.parentFinding(), s.phaseFinding(), s.flagFinding(), s.replicaFinding(), s.weakFinding())
 }
 
 // isPaused reports whether an object's controller has been told to leave it alone, so that its status won't change.

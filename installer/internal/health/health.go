@@ -97,7 +97,7 @@ func judgeGenerally(o *object.Object) Judgement {
 	j.Reason = s.objection()
 	j.Ready = j.Reason == ""
 	if !j.Ready {
-		j.Hint = fmt.Sprintf("If that is fine, add a rule to the Deckfile: readiness: [{kind: %s, ready: CEL}]", object.KeyOf(o).GroupKind)
+		j.Hint = fmt.Sprintf("If that is fine, add a rule to the Deckfile: readiness: [{kind: %s, ready: true}], or with a test of self.status for true", object.KeyOf(o).GroupKind)
 	}
 	return j
 }

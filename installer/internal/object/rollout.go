@@ -35,6 +35,11 @@ func UpdatesOnDelete(o *Object) bool {
 	return Text(o.Object, "spec", "updateStrategy", "type") == "OnDelete"
 }
 
+func isPaused(o *Object) bool { return Map(o.Object, "spec")["paused"] == true }
+
+// HoldsRollout reports whether a change of a workload's template leaves its pods as they are.
+func HoldsRollout(o *Object) bool { return UpdatesOnDelete(o) || isPaused(o) }
+
 // Observed reports whether a workload's controller has acted on its latest generation.
 func Observed(o *Object) bool {
 	return Number(o.Object, "status", "observedGeneration") >= o.GetGeneration()
@@ -44,7 +49,7 @@ func Observed(o *Object) bool {
 func HasOldPods(o *Object) bool {
 	kind, status := KeyOf(o).GroupKind, Map(o.Object, "status")
 	switch {
-	case !RollsOut(kind) || UpdatesOnDelete(o):
+	case !RollsOut(kind) || HoldsRollout(o):
 		return false
 	case !Observed(o):
 		return true

@@ -65,6 +65,7 @@ func StatusOf(o *Object) Status {
 		return Status{Reason: "is being deleted"}
 	}
 	// kstatus calls a running Job, a failed Pod, an unavailable APIService and any StatefulSet with OnDelete ready.
+	// It never calls a paused Deployment so.
 	switch KeyOf(o).GroupKind {
 	case Job:
 		if failed := FindCondition(o, "Failed"); failed.holds() {
@@ -87,6 +88,11 @@ func StatusOf(o *Object) Status {
 		return Status{Ready: FindCondition(o, "Established").Status == "True", Reason: "isn't established"}
 	case Claim:
 		return Status{Ready: Text(o.Object, "status", "phase") == "Bound", Reason: "isn't bound"}
+	case Deployment:
+		if isPaused(o) {
+			available := Number(o.Object, "status", "availableReplicas")
+			return Status{Ready: Observed(o) && available >= Replicas(o), Reason: fmt.Sprintf("is paused, and isn't ready (Available: %d/%d)", available, Replicas(o))}
+		}
 	case StatefulSet:
 		if ready := Number(o.Object, "status", "readyReplicas"); UpdatesOnDelete(o) && ready < Replicas(o) {
 			return Status{Reason: fmt.Sprintf("isn't ready (Ready: %d/%d)", ready, Replicas(o))}

@@ -8,10 +8,10 @@ import (
 
 // configReaders pairs each of the deck's ConfigMaps and Secrets with the workloads that restart when it changes.
 func (p *planner) configReaders() {
-	configs := map[object.Key][]*Node{}
-	for _, n := range p.byID {
-		if (n.GroupKind == object.ConfigMap || n.GroupKind == object.Secret) && n.IsObject() {
-			configs[n.Key] = append(configs[n.Key], n)
+	configs := map[object.Key]bool{}
+	for id := range p.byID {
+		if id.GroupKind == object.ConfigMap || id.GroupKind == object.Secret {
+			configs[id.Key] = true
 		}
 	}
 	for _, s := range p.Stages {
@@ -20,12 +20,13 @@ func (p *planner) configReaders() {
 				continue
 			}
 			for _, key := range object.Config(n.Namespace, &object.Template(n.Object).Spec) {
-				if configs[key] != nil {
+				if configs[key] {
 					n.Reads = append(n.Reads, key)
 				}
-				for _, config := range configs[key] {
-					config.ReadBy = append(config.ReadBy, n.Key)
-					p.beforeReader(config, n)
+				if copies := p.byKey[key]; len(copies) > 0 {
+					last := copies[len(copies)-1]
+					last.ReadBy = append(last.ReadBy, n.Key)
+					p.beforeReader(last, n)
 				}
 			}
 		}
@@ -41,7 +42,7 @@ func canRestart(n *Node) bool {
 
 // beforeReader puts optional config before a reader in the same source, which would otherwise start twice.
 func (p *planner) beforeReader(config, reader *Node) {
-	together := len(config.Stages) > 0 && len(reader.Stages) > 0 && config.Stages[0] == reader.Stages[0]
+	together := len(reader.Stages) > 0 && config.Stages[0] == reader.Stages[0]
 	if together && !config.Phase.IsHook() && !slices.Contains(object.References(reader.Object, &object.Template(reader.Object).Spec), config.Key) {
 		p.graph.need(reader, applied(config), Need{Kind: Applied, On: config, OrderOnly: true, What: config.Key.String(), Why: "which it reads if it exists"})
 	}

@@ -1,11 +1,17 @@
 package plan
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/suggest"
 )
 
 // operatorFacts records that nothing acts on a custom object until the source that defines its kind is at work.
@@ -31,7 +37,7 @@ func (p *planner) operatorFacts() {
 }
 
 // operatorWorkloads finds the workloads that a custom object's silence may be down to: those that a role lets act on
-// its API group, or else those of the source that defines its kind. One that can only come after the object is left out.
+// its API group, or else those that come with its CRD and may act on anything. One that can only come after it is left out.
 func (p *planner) operatorWorkloads() {
 	byGroup := p.workloadsByGrantedGroup()
 	for _, n := range p.Nodes {
@@ -40,7 +46,7 @@ func (p *planner) operatorWorkloads() {
 		}
 		n.Operators = slices.Clone(byGroup[n.Group])
 		if crd := p.definers[n.GroupKind]; crd != nil && n.Operators == nil {
-			n.Operators = slices.DeleteFunc(slices.Clone(crd.Stages[0].Nodes), func(other *Node) bool { return !keepsRunning(other) })
+			n.Operators = slices.DeleteFunc(slices.Clone(byGroup[rbacv1.APIGroupAll]), func(other *Node) bool { return !slices.Contains(other.Stages, crd.Stages[0]) })
 		}
 		for _, operator := range n.Operators {
 			leaveOut := func() {
@@ -55,7 +61,8 @@ func keepsRunning(n *Node) bool {
 	return n.IsObject() && !n.Phase.IsHook() && object.KeepsRunning(n.Object)
 }
 
-// workloadsByGrantedGroup returns, for each custom API group, the workloads whose account may write to it by name.
+// workloadsByGrantedGroup returns, for each custom API group, the workloads whose account may write to it.
+// Those that may write to all are under "*".
 func (p *planner) workloadsByGrantedGroup() map[string][]*Node {
 	byGroup := map[string][]*Node{}
 	for _, w := range p.workloads {
@@ -63,7 +70,7 @@ func (p *planner) workloadsByGrantedGroup() map[string][]*Node {
 			continue
 		}
 		for _, binding := range p.bindings[object.Account(w.Namespace, &w.template.Spec)] {
-			for _, group := range writableGroups(p.roleOf(binding)) {
+			for _, group := range p.writableGroups(binding) {
 				if !object.BuiltIn(group) && !slices.Contains(byGroup[group], w.Node) {
 					byGroup[group] = append(byGroup[group], w.Node)
 				}
@@ -73,9 +80,12 @@ func (p *planner) workloadsByGrantedGroup() map[string][]*Node {
 	return byGroup
 }
 
-// writableGroups returns the API groups in which a role, which may be nil, may update something, as a status.
-func writableGroups(role *Node) (groups []string) {
-	if role == nil {
+// writableGroups returns the API groups in which a binding allows updates, such as that of a status.
+func (p *planner) writableGroups(binding *Node) (groups []string) {
+	role := p.roleOf(binding)
+	if role == nil && object.Text(binding.Object.Object, "roleRef", "name") == "cluster-admin" {
+		return []string{rbacv1.APIGroupAll}
+	} else if role == nil {
 		return nil
 	}
 	updates := func(verb string) bool { return verb == "update" || verb == "patch" || verb == rbacv1.VerbAll }
@@ -85,4 +95,31 @@ func writableGroups(role *Node) (groups []string) {
 		}
 	}
 	return groups
+}
+
+// misspeltRules warns of a readiness rule that applies to nothing in the deck, but nearly does. One that is far from
+// all may be for another deck, or for an object that an operator makes.
+func (p *planner) misspeltRules() {
+	kinds := map[string]schema.GroupKind{}
+	for _, n := range p.Nodes {
+		if n.IsObject() && !object.BuiltIn(n.Group) && len(p.input.Rules) > 0 {
+			kinds[n.GroupKind.String()] = n.GroupKind
+		}
+	}
+	isFor := func(rule deckfile.ReadinessRule, kind schema.GroupKind) bool {
+		return strings.EqualFold(rule.Kind, kind.String()) || strings.EqualFold(rule.Kind, p.resource(kind).String())
+	}
+	var unused []deckfile.ReadinessRule
+	for _, rule := range p.input.Rules {
+		before := len(kinds)
+		maps.DeleteFunc(kinds, func(_ string, kind schema.GroupKind) bool { return isFor(rule, kind) })
+		if len(kinds) == before {
+			unused = append(unused, rule)
+		}
+	}
+	for _, rule := range unused {
+		if hint := suggest.Hint(rule.Kind, slices.Sorted(maps.Keys(kinds))); hint != "" {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: the readiness rule for %s applies to nothing in this deck.%s", rule.Pos, rule.Kind, hint))
+		}
+	}
 }

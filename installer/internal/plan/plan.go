@@ -61,6 +61,8 @@ type Input struct {
 	NamespaceLabels map[string]map[string]string
 	// NoPods skips what only a pod could bring about.
 	NoPods bool
+	// Rules holds the Deckfile's readiness rules.
+	Rules []deckfile.ReadinessRule
 	// Produces, if set, returns the Secrets that an object's controller will make.
 	Produces func(*object.Object) []object.Key
 }
@@ -94,8 +96,8 @@ type Node struct {
 	AnswersLater bool
 	// Operators holds the workloads that are likely to act on it, if it is a custom object.
 	Operators []*Node
-	// Reads holds the deck's ConfigMaps and Secrets whose change restarts it. ReadBy is the reverse. Both cover
-	// omitted sources too.
+	// Reads holds the deck's ConfigMaps and Secrets whose change restarts it. ReadBy is the reverse, and
+	// is set on the copy that is written last. Both cover omitted sources too.
 	Reads, ReadBy []object.Key
 
 	index  int
@@ -250,6 +252,7 @@ func New(input Input) (*Plan, error) {
 	for _, rule := range rules {
 		rule(p)
 	}
+	p.misspeltRules()
 	contradictions := p.graph.resolve()
 	p.listOrder()
 	return p.Plan, errors.Join(slices.Concat(p.problems, contradictions)...)

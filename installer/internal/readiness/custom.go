@@ -3,6 +3,7 @@ package readiness
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -26,25 +27,37 @@ func (f *Facts) customStatus(o *object.Object, s Subject) Verdict {
 	if !judgement.Ready && !judgement.ByDeckfile && f.worksSilently(o) {
 		judgement = health.Judgement{Status: Ready.Status, Silent: true, LacksReady: true}
 	}
-	owned := f.ownedStatus(o, judgement.Silent, !s.ChangedAt.IsZero())
-	if !f.view.Listed(allCRDs) || owned == unseen {
+	crdsListed := f.view.Listed(allCRDs)
+	workloads, listed := f.ownedWorkloads(o)
+	if !listed || !crdsListed {
 		return unseen
 	}
 	verdict := f.afterGrace(o, s, judgement)
-	// If the deck has workloads, the operator is most likely among them.
-	lacksOperator := f.NoPods && f.HasWorkloads && health.IsSilent(o)
+	owned := f.ownedStatus(workloads, judgement.Silent, !s.ChangedAt.IsZero())
+	if !verdict.Ready {
+		return f.withLikelyCause(o, verdict, owned)
+	}
 	switch {
-	case verdict.Ready && judgement.ByDeckfile:
-	case verdict.Ready && owned.Ready:
+	case judgement.ByDeckfile:
+		return verdict
+	case owned.Ready:
 		verdict.SteadyAt = owned.SteadyAt
-	case verdict.Ready && f.NoPods, lacksOperator:
+		return verdict
+	case f.NoPods:
 		return unchecked
-	case verdict.Ready:
-		return owned
-	case !owned.Ready && !f.NoPods:
-		// Whatever the status says, this is the likelier cause, and no rule would mend it.
+	}
+	return owned
+}
+
+// withLikelyCause completes the verdict on a custom object that isn't ready by its status.
+func (f *Facts) withLikelyCause(o *object.Object, verdict, owned Verdict) Verdict {
+	// If the deck has workloads, the operator is most likely among them.
+	if f.NoPods && f.HasWorkloads && health.IsSilent(o) {
+		return unchecked
+	}
+	if !owned.Ready && !f.NoPods {
 		verdict.Culprit = owned.Culprit
-		verdict.Hint = ""
+		verdict.Hint = "" // no rule would mend that
 	}
 	return verdict
 }
@@ -96,7 +109,7 @@ func (f *Facts) afterGrace(o *object.Object, s Subject, judgement health.Judgeme
 			words.Duration(grace), s.GroupKind)
 	case awaitsStatus:
 		reason = "has no status yet"
-	case s.hasStatusFromBefore(o) && !judgement.Silent && (judgement.Ready || judgement.Failed):
+	case f.hasStatusFromBefore(o, s) && !judgement.Silent && (judgement.Ready || judgement.Failed):
 		reason = "has changed, and its controller hasn't caught up"
 		since = s.ChangedAt
 		if judgement.Failed {
@@ -123,8 +136,17 @@ func (s Subject) createdAt(o *object.Object) time.Time {
 	return cmp.Or(s.ChangedAt, o.GetCreationTimestamp().Time)
 }
 
-// hasStatusFromBefore reports whether this run has edited an object, and nothing has written to it since.
-func (s Subject) hasStatusFromBefore(o *object.Object) bool {
-	edited := !s.ChangedAt.IsZero() && o.GetGeneration() > 1
-	return edited && o.GetResourceVersion() == s.ResourceVersion && !object.Observed(o)
+// hasStatusFromBefore reports whether this run has edited an object, and its status is still as that write left it.
+func (f *Facts) hasStatusFromBefore(o *object.Object, s Subject) bool {
+	if s.ChangedAt.IsZero() || o.GetGeneration() <= 1 || object.Observed(o) {
+		return false
+	}
+	if f.asWritten == nil {
+		f.asWritten = map[object.Key]*object.Object{}
+	}
+	if o.GetResourceVersion() == s.ResourceVersion {
+		f.asWritten[s.Key] = o
+	}
+	written := f.asWritten[s.Key]
+	return written != nil && reflect.DeepEqual(written.Object["status"], o.Object["status"])
 }

@@ -37,8 +37,12 @@ type Facts struct {
 	asked   []Probe
 	// firstSeenReady holds when each young container was first seen to be ready.
 	firstSeenReady map[containerRun]time.Time
-	judgements     map[object.Key]judged
-	expressions    map[string]*expression.Expression
+	// asWritten holds the edited custom objects as their writes left them.
+	asWritten map[object.Key]*object.Object
+	// lacksLoadBalancers says that a LoadBalancer has waited in vain for anything to take it up.
+	lacksLoadBalancers bool
+	judgements         map[object.Key]judged
+	expressions        map[string]*expression.Expression
 }
 
 // Probe is a question that no watch can answer. It is one of the four types below.

@@ -41,9 +41,10 @@ func (f *Facts) loadBalancerStatus(o *object.Object, s Subject) Verdict {
 		grace = min(grace, s.Timeout/2)
 	}
 	waiting.RecheckAt = cmp.Or(s.ChangedAt, o.GetCreationTimestamp().Time).Add(grace)
-	if f.Now.Before(waiting.RecheckAt) {
+	if f.Now.Before(waiting.RecheckAt) && !f.lacksLoadBalancers {
 		return waiting
 	}
+	f.lacksLoadBalancers = true // so that a chain of them waits once
 	without.Doubt = "has no address, and nothing in this cluster has begun to give it one. It can be reached from inside the cluster, and at its node ports"
 	return without
 }

@@ -14,7 +14,7 @@ type Verdict struct {
 	Unseen bool
 	// Unchecked says that readiness is taken for granted, since no pod runs.
 	Unchecked bool
-	// Outdated says that its status is from before a restart of its node.
+	// Outdated says that its status claims more than its pods show, so that none of its conditions can be trusted.
 	Outdated bool
 	// Culprit is another object that it isn't ready for, if one is known.
 	Culprit object.Key

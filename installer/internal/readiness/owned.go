@@ -19,15 +19,12 @@ var (
 
 // ownedStatus judges the workloads that an object owns. If one isn't ready, it is the verdict's Culprit.
 //
-// What runs to an end, such as a backup, doesn't count. The exception is the first such workload of an object that has
-// nothing else to show, since that is then the object's work.
-func (f *Facts) ownedStatus(o *object.Object, silent, changed bool) Verdict {
-	workloads, listed := f.ownedWorkloads(o)
-	if !listed {
-		return unseen
-	}
+// What runs to an end, such as a backup, doesn't count. The exception is an object that has nothing else to show, since
+// that is then its work: it waits for the first, until any is through.
+func (f *Facts) ownedStatus(workloads []*object.Object, silent, changed bool) Verdict {
 	counted := slices.DeleteFunc(slices.Clone(workloads), func(w *object.Object) bool { return !object.KeepsRunning(w) })
-	if silent && len(counted) == 0 && len(workloads) > 0 {
+	isThrough := func(w *object.Object) bool { return object.StatusOf(w).Ready }
+	if silent && len(counted) == 0 && len(workloads) > 0 && !slices.ContainsFunc(workloads, isThrough) {
 		counted = append(counted, slices.MinFunc(workloads, byAge))
 	}
 	verdict := Ready

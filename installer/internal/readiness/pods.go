@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,32 +31,36 @@ type containerRun struct {
 
 // workloadStatus judges a workload by its status and by its pods, which that status lags behind.
 func (f *Facts) workloadStatus(o *object.Object, changed bool) Verdict {
+	kind := object.KeyOf(o).GroupKind
 	verdict := Verdict{Status: object.StatusOf(o)}
-	if !object.KeepsRunning(o) {
+	if !object.KeepsRunning(o) && kind != object.Pod {
 		return verdict
 	}
 	pods, listed := f.podsOf(o)
 	if !listed {
 		return unseen
 	}
-	if object.KeyOf(o).GroupKind == object.StatefulSet {
+	if kind == object.StatefulSet {
 		verdict.Stuck = stuckPod(o, pods)
 		// Until its controller has acted on a change, a stuck pod doesn't show.
 		verdict.Unseen = o.GetGeneration() > 1 && !object.Observed(o)
 	}
+	pods = slices.DeleteFunc(slices.Clone(pods), hasEnded)
 	for _, pod := range pods {
-		switch {
-		case hasEnded(pod):
-		case f.predatesNodeStart(pod):
-			return Verdict{Status: object.Status{Reason: "hasn't come up since its node was restarted"}, Outdated: true}
-		case verdict.Ready && object.FindCondition(pod, "Ready").Status == "False":
-			verdict.Status = object.Status{Reason: "has a pod that isn't ready"}
-		default:
-			verdict.SteadyAt = later(verdict.SteadyAt, f.steadyAt(pod, changed))
-		}
+		verdict.SteadyAt = later(verdict.SteadyAt, f.timeContainers(pod, changed))
+	}
+	switch {
+	case slices.ContainsFunc(pods, f.predatesNodeStart):
+		verdict.Status = object.Status{Reason: "hasn't come up since its node was restarted"}
+		verdict.Outdated = true
+	case verdict.Ready && slices.ContainsFunc(pods, isDown):
+		verdict.Status = object.Status{Reason: "has a pod that isn't ready"}
+		verdict.Outdated = true
 	}
 	return verdict
 }
+
+func isDown(pod *object.Object) bool { return object.FindCondition(pod, "Ready").Status == "False" }
 
 // podsOf returns a workload's pods, and whether they are known yet.
 func (f *Facts) podsOf(workload *object.Object) (pods []*object.Object, listed bool) {
@@ -101,8 +106,9 @@ func (f *Facts) predatesNodeStart(pod *object.Object) bool {
 	return false
 }
 
-// steadyAt returns when a pod's containers will have shown that they don't die at once, or zero if they have.
-func (f *Facts) steadyAt(pod *object.Object, changed bool) (at time.Time) {
+// timeContainers starts the clock of each of a pod's young containers that is ready for the first time. It returns
+// when they will have shown that they don't die at once, or zero if there is none.
+func (f *Facts) timeContainers(pod *object.Object, changed bool) (at time.Time) {
 	readySince := object.FindCondition(pod, "Ready").Since
 	for _, container := range containersOf(pod) {
 		since := runningSince(container)

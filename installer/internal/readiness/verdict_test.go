@@ -73,6 +73,8 @@ func TestOwnedWorkloads(t *testing.T) {
 		{objects: running + "; Job<Widget " + template("Never") + "; Pod<Job", want: "ready"},
 		{objects: running + "; Pod<Widget spec: {restartPolicy: Never}", want: "ready"},
 		{objects: "Widget; CronJob<Widget; Job<CronJob " + template("Never"), want: "ready"},
+		{objects: "Widget; Job<Widget " + template("Never") + "; Pod<Widget spec: {restartPolicy: Never}, status: {phase: Succeeded}", want: "ready"},
+		{objects: running + "; Deployment<Widget spec: {paused: true}, status: {observedGeneration: 2, availableReplicas: 1}", want: "ready"},
 		{objects: "Widget; Job<Widget " + template("Never"), want: "owns Job ns/x, which hasn't completed"},
 		{
 			objects: running + "; StatefulSet<Widget spec: {updateStrategy: {type: OnDelete}, template: {}}, status: {observedGeneration: 2}",
@@ -89,6 +91,7 @@ func TestOnlyAYoungContainerHasToStayUp(t *testing.T) {
 	tell := func(v Verdict) string { return v.SteadyAt.Format("05.0") }
 	runJudgeCases(t, tell, []judgeCase{
 		{objects: pod(1), age: time.Second, want: "02.5"},
+		{objects: pod(1) + ", spec: {restartPolicy: Never}", age: time.Second, want: "02.5"},
 		{objects: pod(1), age: 10 * time.Second, want: "00.0"},
 		{objects: pod(1), age: 10 * time.Second, Subject: Subject{ChangedAt: made}, want: "11.5"},
 		{objects: pod(5), age: 5 * time.Second, Subject: Subject{ChangedAt: made}, want: "00.0"},

@@ -50,6 +50,8 @@ type Shortfall struct {
 	Skipped bool
 	// RecheckAt, if not zero, is when the entry may come to hold by itself.
 	RecheckAt time.Time
+	// SteadyAt, if not zero, says that the entry holds by new containers, and when those can be trusted.
+	SteadyAt time.Time
 }
 
 // CheckWait says whether an entry of waitFor holds.
@@ -94,14 +96,19 @@ func (f *Facts) CheckWait(w Wait) Shortfall {
 	case len(objects) == 0:
 		return Shortfall{Reason: f.absence(key, w)}
 	}
+	var steadyAt time.Time
 	for _, o := range objects {
 		subject := written[o.GetName()]
 		subject.Key = object.KeyOf(o)
-		if short := f.checkObject(w, o, subject); short.Reason != "" {
+		short := f.checkObject(w, o, subject)
+		if short.Reason != "" {
 			return short
 		}
+		steadyAt = later(steadyAt, short.SteadyAt)
 	}
-	return f.checkRollouts(w, key.GroupKind == object.Pod)
+	short := f.checkRollouts(w, key.GroupKind == object.Pod)
+	short.SteadyAt = steadyAt
+	return short
 }
 
 // checkRollouts keeps an entry from being met by pods that the deck's workloads are about to replace, or by the first
@@ -154,12 +161,6 @@ func (w Wait) asksFor(condition string) bool {
 // asksForHealth reports whether the entry asks for its objects to be up, which they are then meant to stay.
 func (w Wait) asksForHealth() bool {
 	return w.asksForReadiness() || w.asksFor("Ready") || w.asksFor("Available")
-}
-
-// ShouldLast reports whether an entry of waitFor asks for workloads or their pods to be up.
-func ShouldLast(entry deckfile.WaitFor, targets []*object.Object) bool {
-	ends := func(o *object.Object) bool { return !object.KeepsRunning(o) }
-	return Wait{WaitFor: entry}.asksForHealth() && len(targets) > 0 && !slices.ContainsFunc(targets, ends)
 }
 
 // asksForCompletion reports whether the entry names one object, and asks no more of it than to be ready or complete.

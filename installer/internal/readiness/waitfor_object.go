@@ -15,30 +15,47 @@ import (
 
 // checkObject says whether one of the objects that an entry of waitFor picks is as the entry asks.
 func (f *Facts) checkObject(w Wait, o *object.Object, s Subject) Shortfall {
-	short := Shortfall{About: object.KeyOf(o), Reason: notSeen}
+	short := Shortfall{About: s.Key, Reason: notSeen}
 	if (kube.Seen{Object: o}).Reflects(s.ResourceVersion) {
-		verdict := f.statusOf(o, s)
-		short.Reason = cmp.Or(w.conditionShortfall(o), w.valueShortfall(o), f.expressionShortfall(w, o))
-		short.RecheckAt = verdict.RecheckAt
-		switch {
-		case w.asksForReadiness() && !verdict.Ready:
-			short.Reason = verdict.Reason
-			short.Hint = verdict.Hint
-		case verdict.Outdated, verdict == unseen && object.IsWorkload(s.GroupKind):
-			short.Reason = verdict.Reason
-		}
-		if verdict.Culprit.Name != "" {
-			short.About = verdict.Culprit
-			short.OnBehalf = true
-		}
-		if verdict.Failed && w.asksForCompletion() {
-			short.Hopeless = fmt.Sprintf("can't hold: %s %s", object.KeyOf(o), verdict.Reason)
-		}
+		short = f.checkSeenObject(w, o, s)
 	}
 	if short.Reason != "" && w.Selector != "" {
-		short.Reason = fmt.Sprintf("has %s, which %s", object.KeyOf(o), short.Reason)
+		short.Reason = fmt.Sprintf("has %s, which %s", s.Key, short.Reason)
 	}
 	return short
+}
+
+func (f *Facts) checkSeenObject(w Wait, o *object.Object, s Subject) Shortfall {
+	verdict := f.statusOf(o, s)
+	short := Shortfall{About: s.Key, RecheckAt: verdict.RecheckAt}
+	short.Reason = cmp.Or(w.conditionShortfall(o), w.valueShortfall(o), f.expressionShortfall(w, o))
+	switch {
+	case w.asksForReadiness() && !verdict.Ready:
+		short.Reason = verdict.Reason
+		short.Hint = verdict.Hint
+	case verdict.Outdated, verdict.Unseen && !verdict.Ready && w.asksForHealth():
+		short.Reason = verdict.Reason
+	}
+	if verdict.Culprit.Name != "" {
+		short.About = verdict.Culprit
+		short.OnBehalf = true
+	}
+	if verdict.Failed && w.asksForCompletion() {
+		short.Hopeless = fmt.Sprintf("can't hold: %s %s", s.Key, verdict.Reason)
+	}
+	if w.shouldGoOnHolding(o) {
+		short.SteadyAt = verdict.SteadyAt
+	}
+	return short
+}
+
+// shouldGoOnHolding reports whether an entry asks for an object to be up, and wouldn't be let down by its normal end.
+func (w Wait) shouldGoOnHolding(o *object.Object) bool {
+	if !object.IsWorkload(object.KeyOf(o).GroupKind) || object.KeepsRunning(o) {
+		return w.asksForHealth()
+	}
+	// A pod that has succeeded is still ready, but a Job's may be cleaned up.
+	return w.asksForReadiness() && len(o.GetOwnerReferences()) == 0
 }
 
 func (w Wait) conditionShortfall(o *object.Object) string {

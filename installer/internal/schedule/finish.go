@@ -3,9 +3,6 @@ package schedule
 import (
 	"slices"
 	"time"
-
-	"github.com/getdeck/deck/installer/internal/object"
-	"github.com/getdeck/deck/installer/internal/readiness"
 )
 
 // settleTime bounds the last look at objects whose readiness the run doesn't require.
@@ -28,33 +25,27 @@ func (s *State) reviewSources() {
 	}
 }
 
-// checkThatItLasts looks at what the run requires of a source that is done: its items, and its waitFor on workloads.
+// checkThatItLasts looks at what the run has required of a source that is done: its items, and its waitFor.
 func (s *State) checkThatItLasts(source *Source) {
-	var required []*Item
+	awaitSteady := func(at time.Time) {
+		if !s.reached(at) {
+			source.Steadying = true
+			s.wakeAt(at)
+		}
+	}
 	if s.MustBeReady(source) {
-		required = slices.Clone(source.Items)
+		for _, it := range source.Items {
+			awaitSteady(it.Verdict.SteadyAt)
+		}
 	}
 	source.Unmet = nil
-	for i, entry := range source.WaitFor {
-		var targets []*object.Object
-		var items []*Item
-		for _, n := range source.Targets[i] {
-			targets = append(targets, n.Object)
-			items = append(items, s.Item(n))
-		}
-		if !readiness.ShouldLast(entry, targets) {
-			continue
-		}
-		required = append(required, items...)
-		if wait := s.checkEntry(source, i, isUnwritten); wait.Reason != "" && source.Unmet == nil {
+	for _, index := range source.youngWaits {
+		wait := s.checkEntry(source, index, isUnwritten)
+		awaitSteady(wait.SteadyAt)
+		if wait.Reason != "" {
 			source.Unmet = wait
 			source.Relapsed = true
-		}
-	}
-	for _, it := range required {
-		if !s.reached(it.Verdict.SteadyAt) {
-			source.Steadying = true
-			s.wakeAt(it.Verdict.SteadyAt)
+			return
 		}
 	}
 }

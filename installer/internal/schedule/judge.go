@@ -26,18 +26,18 @@ func (s *State) judgeAfter(update kube.Update) {
 		for _, it := range s.followedByKey[object.KeyOf(o)] {
 			s.judge(it)
 		}
-		s.ownedChanged = s.ownedChanged || len(o.GetOwnerReferences()) > 0
+		s.verdictsAreStale = s.verdictsAreStale || len(o.GetOwnerReferences()) > 0
 	}
 	// A list also says what isn't there, and these two kinds say how others are judged.
 	if kind := update.Query.Kind; update.Listed || kind == object.CRD || kind == object.StorageClass {
-		s.ownedChanged = true
+		s.verdictsAreStale = true
 	}
 }
 
 // judgeAgain runs once in each step, for the verdicts that hang on more than their own object.
 func (s *State) judgeAgain() {
-	for s.ownedChanged || !s.recheckAt.IsZero() && s.reached(s.recheckAt) {
-		s.ownedChanged = false
+	for s.verdictsAreStale || !s.recheckAt.IsZero() && s.reached(s.recheckAt) {
+		s.verdictsAreStale = false
 		s.recheckAt = time.Time{}
 		for _, it := range s.followed {
 			if !it.Verdict.Ready || restsOnPods(it) {
@@ -70,38 +70,53 @@ func (s *State) judge(it *Item) {
 	if it.State != Applied || runsOnce && before.Ready && !before.Unseen {
 		return // what has completed may be cleaned up
 	}
-	verdict := readiness.Ready
-	if !it.AnswersLater || !s.doneAt.IsZero() && s.awaitsLateAnswers() {
-		verdict = s.Facts.Judge(s.subject(it))
+	if it.AnswersLater && !s.awaitsLateAnswers() {
+		it.setVerdict(readiness.Ready)
+		return
 	}
+	verdict := s.Facts.Judge(s.subject(it))
 	it.setVerdict(verdict)
 
 	if !verdict.RecheckAt.IsZero() && (s.recheckAt.IsZero() || verdict.RecheckAt.Before(s.recheckAt)) {
 		s.recheckAt = verdict.RecheckAt
 	}
 	if verdict.Ready != before.Ready && object.IsWorkload(it.GroupKind) {
-		s.ownedChanged = true // it may be an operator
+		s.verdictsAreStale = true // it may be an operator
 	}
-	if verdict.Ready && !before.Ready && (!it.changedAt.IsZero() || before.Reason != "" && !before.Unseen) {
+	switch {
+	case verdict.Ready && !before.Ready:
+		s.itemBecameReady(it, before)
+	case verdict.Failed && !before.Failed:
+		s.itemFailed(it)
+	}
+	if verdict.Stuck != nil {
+		s.replace(StuckPod{Pod: verdict.Stuck, StatefulSet: it.Key})
+	}
+}
+
+func (s *State) itemBecameReady(it *Item, before readiness.Verdict) {
+	seenUnready := before.Reason != "" && !before.Unseen
+	if seenUnready || !it.changedAt.IsZero() {
 		it.readyAt = s.now
 	}
-	if verdict.Ready && !verdict.Unchecked && it.GroupKind == object.Job {
+	if it.GroupKind == object.Job && !it.Verdict.Unchecked {
 		s.out.Completed = append(s.out.Completed, it.Key)
 	}
-	if pod := verdict.Stuck; pod != nil && !s.stuckPods[pod.GetUID()] {
-		s.stuckPods[pod.GetUID()] = true
+}
+
+// replace decides on the deletion of a pod, once.
+func (s *State) replace(stuck StuckPod) {
+	if uid := stuck.Pod.GetUID(); !s.stuckPods[uid] {
+		s.stuckPods[uid] = true
 		s.deleting++
-		s.out.StuckPods = append(s.out.StuckPods, StuckPod{Pod: pod, StatefulSet: it.Key})
-	}
-	if verdict.Failed && !before.Failed {
-		s.itemFailed(it)
+		s.out.StuckPods = append(s.out.StuckPods, stuck)
 	}
 }
 
 // awaitsLateAnswers reports whether the run has to see everything work, and has installed all that may be a backend.
 func (s *State) awaitsLateAnswers() bool {
 	leftOut := func(source *Source) bool { return source.Skipped != "" && len(source.Dependencies) > 0 }
-	return s.options.Wait && !slices.ContainsFunc(s.Sources, leftOut)
+	return s.options.Wait && !s.doneAt.IsZero() && !slices.ContainsFunc(s.Sources, leftOut)
 }
 
 func (s *State) itemFailed(it *Item) {

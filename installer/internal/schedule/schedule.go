@@ -47,8 +47,8 @@ type State struct {
 	stuckPods map[types.UID]bool
 	deleting  int
 
-	// ownedChanged says that this step has news of something that an item's verdict may rest on.
-	ownedChanged bool
+	// verdictsAreStale says that this step has news of something that an item's verdict may rest on.
+	verdictsAreStale bool
 	// recheckAt is when the first verdict changes by itself.
 	recheckAt time.Time
 

@@ -24,6 +24,9 @@ type Source struct {
 	// SkippedWaits holds the entries that need a pod, where none runs.
 	SkippedWaits []string
 
+	// youngWaits holds the indexes of the entries of waitFor that were met by new containers.
+	youngWaits []int
+
 	tally
 	// used is the time that counts against its timeout.
 	used time.Duration

@@ -35,12 +35,16 @@ func (s *State) awaitWaitFor(source *Source) {
 func (p *Progress) checkWaitFor(source *Source, isDue func(*Item) bool) (unmet []*UnmetWait) {
 	source.Unmet = nil
 	source.SkippedWaits = nil
+	source.youngWaits = nil
 	// Every entry is looked at, so that all watches and probes run side by side.
 	for i, entry := range source.WaitFor {
-		if wait := p.checkEntry(source, i, isDue); wait.Skipped {
+		switch wait := p.checkEntry(source, i, isDue); {
+		case wait.Skipped:
 			source.SkippedWaits = append(source.SkippedWaits, "waitFor "+entry.String())
-		} else if wait.Reason != "" {
+		case wait.Reason != "":
 			unmet = append(unmet, wait)
+		case !wait.SteadyAt.IsZero():
+			source.youngWaits = append(source.youngWaits, i)
 		}
 	}
 	if len(unmet) > 0 {

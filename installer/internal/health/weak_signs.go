@@ -10,8 +10,8 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-// faintFinding reads the signs that count only where nothing claims health, since controllers often leave them behind.
-func (s status) faintFinding() string {
+// weakFinding reads the signs that count only where nothing claims health, since controllers often leave them behind.
+func (s status) weakFinding() string {
 	if s.claimsHealth() {
 		return ""
 	}
