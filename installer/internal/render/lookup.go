@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/worker"
 )
 
@@ -49,6 +50,9 @@ func (c *Cluster) get(ctx context.Context, path string) ([]byte, error) {
 		return nil, err
 	}
 	status := response.StatusCode
+	if status == http.StatusOK && strings.Contains(path, "/secrets") {
+		learnSecrets(redact.From(ctx), body)
+	}
 	if c.Hides != nil && status == http.StatusOK {
 		status, body = c.hide(body)
 	}
@@ -56,6 +60,25 @@ func (c *Cluster) get(ctx context.Context, path string) ([]byte, error) {
 	var wire bytes.Buffer
 	err = relay.Write(&wire)
 	return wire.Bytes(), err
+}
+
+// learnSecrets has a mask learn the Secrets of a response, since a chart may put them into any message.
+func learnSecrets(mask *redact.Redactor, body []byte) {
+	learn := func(o *object.Object) {
+		// Helm's records are large, and hold no bare password.
+		if o.Object["type"] != "helm.sh/release.v1" {
+			mask.LearnSecret(o)
+		}
+	}
+	decoded, _, _ := unstructured.UnstructuredJSONScheme.Decode(body, nil, nil) // what isn't an object holds no Secret
+	switch found := decoded.(type) {
+	case *unstructured.Unstructured:
+		learn(found)
+	case *unstructured.UnstructuredList:
+		for i := range found.Items {
+			learn(&found.Items[i])
+		}
+	}
 }
 
 // hide returns a response as it would be without the hidden objects.
