@@ -78,7 +78,8 @@ func (r *Redactor) LearnTemplate(text string, values ...map[string]any) {
 // learnTemplated passes over what is only a setting, since a Secret often holds a whole config file.
 func (r *Redactor) learnTemplated(name, value string) {
 	isSetting := isPlain(value) && (len(value) < minSpread || pointsToSecret(name)) || certaintyOf(name, value) == incidental
-	if isSetting || strings.Contains(value, "{{") && templateAction.MatchString(value) {
+	isKey := namesKey(name) && !isSecret(name, value)
+	if isSetting || isKey || strings.Contains(value, "{{") && templateAction.MatchString(value) {
 		return
 	}
 	r.secretValue(name, value, false)

@@ -41,6 +41,25 @@ func isSecretName(name string) bool {
 	return hintsAtSecret(name) && !pointsToSecret(name) && slices.ContainsFunc(wordsOf(name), secretWord.MatchString)
 }
 
+// isSecret is isSecretName where the value is at hand, which decides for a name that is used in two ways.
+func isSecret(name, value string) bool {
+	if namesKey(name) {
+		return looksGenerated(value) || isSecretName(name) && !keyOfSecret.MatchString(value)
+	}
+	return isSecretName(name)
+}
+
+var (
+	// keyName matches the words of a name such as passwordKey. The key to a lock is called secretKey or apiKey.
+	keyName     = regexp.MustCompile(`\b(?:(?:password|passwd|user|username|token|key|id|host|port|database|url|uri|cert|ca) key|secret key name)$`)
+	keyOfSecret = regexp.MustCompile(`^[\w.-]+$`)
+)
+
+// namesKey reports whether a name is one by which charts ask under which key of a Secret something is.
+func namesKey(name string) bool {
+	return hintsAtSecret(name) && keyName.MatchString(strings.Join(wordsOf(name), " "))
+}
+
 // pointsToSecret reports whether a name says that its value only describes a secret, or tells where that is.
 func pointsToSecret(name string) bool {
 	words := wordsOf(name)
@@ -78,11 +97,11 @@ func (r *Redactor) Value(where, name, value string) string {
 	if isTrivial || strings.Contains(value, "{{") && templateAction.MatchString(value) {
 		return value
 	}
-	isSecret := isSecretName(ownName(name))
+	secret := isSecret(ownName(name), value)
 	placeholder, known := r.known(value)
-	if isSecret && !known {
+	if secret && !known {
 		placeholder = r.learn(value, certaintyOf(ownName(name), value))
-	} else if !known || !isSecret && digits.MatchString(value) && len(value) < minSpread {
+	} else if !known || !secret && digits.MatchString(value) && len(value) < minSpread {
 		return r.replaceKnown(value)
 	}
 	if placeholder != value {

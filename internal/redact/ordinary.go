@@ -44,6 +44,8 @@ func (x *index) isSecretAt(text string, s span) bool {
 	plain := isPlain(secret)
 	ordinary := level == incidental || x.public[secret] && (plain || level < certain)
 	switch {
+	case level == presumed && plain && len(secret) < minPhrase && isPartOfName(text, s):
+		return followsSecretName(text[:s.start]) && standsAlone(text, s)
 	case !ordinary && len(secret) >= minSpread && (level != piece || !plain):
 		return true
 	case !standsAlone(text, s):
@@ -76,6 +78,18 @@ func standsAlone(text string, s span) bool {
 	joinedBefore := s.start > 0 && isAlphanumeric(text[s.start-1]) && isAlphanumeric(text[s.start])
 	joinedAfter := s.end < len(text) && isAlphanumeric(text[s.end]) && isAlphanumeric(text[s.end-1])
 	return !joinedBefore && !joinedAfter
+}
+
+var (
+	// A letter after a backslash is an escape, and no part of a word.
+	nameBefore = regexp.MustCompile(`(?:^|[^\\])[a-z]$|[A-Za-z0-9]\.$`)
+	nameAfter  = regexp.MustCompile(`^\.?[A-Za-z]`)
+)
+
+// isPartOfName reports whether words without digits lie within a longer word or a dotted name, as in spec.containers.
+func isPartOfName(text string, s span) bool {
+	isJoined := nameBefore.MatchString(text[max(0, s.start-2):s.start]) || nameAfter.MatchString(text[s.end:])
+	return isJoined && !strings.ContainsAny(text[s.start:s.end], "0123456789")
 }
 
 func isQuoted(text string, s span) bool {
@@ -117,6 +131,16 @@ func randomTokens(text string) []string {
 	return slices.DeleteFunc(strings.FieldsFunc(text, isNotAlphanumeric), func(token string) bool {
 		return len(token) < minSpread || !strings.ContainsAny(token, "0123456789") || digits.MatchString(token)
 	})
+}
+
+var camelCase = regexp.MustCompile(`^[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})+$`)
+
+// looksGenerated reports whether a value is one long word that is unlike a name or a setting.
+func looksGenerated(value string) bool {
+	if len(value) < minSpread || strings.ContainsAny(value, " \n") || strings.Contains(value, standInPrefix) || isReference(value) {
+		return false
+	}
+	return len(randomTokens(value)) > 0 || !isPlain(value) && !isName(value) && !camelCase.MatchString(value)
 }
 
 // isName reports whether text could name an object, a host or an image.

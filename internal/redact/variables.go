@@ -124,7 +124,7 @@ func (r *Redactor) Variable(name, value string) string {
 	marked := *v
 	r.mutex.Unlock()
 	// A variable that holds a secret now may have another as its default.
-	if isSecretName(name) || known && !digits.MatchString(value) {
+	if isSecret(name, value) || known && !digits.MatchString(value) {
 		r.markVariable(name, certaintyOfName(name), false)
 	} else {
 		r.learnVariable(name, value, marked)

@@ -213,7 +213,7 @@ func (w *walker) scalar(n *yaml.Node, name string, kind Kind) {
 		w.learnPublic(value)
 	}
 	// Among a chart's values, one that ends up in a Secret is secret whatever it is called.
-	if _, known := w.known(value); isSecretName(name) || known && (kind == Values || kind == Other) {
+	if _, known := w.known(value); isSecret(name, value) || known && (kind == Values || kind == Other) {
 		value = w.Value(w.where, name, value)
 	}
 	w.set(n, w.replaceKnown(w.assignments(w.where, value)))
