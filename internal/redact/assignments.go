@@ -20,10 +20,10 @@ var reference = regexp.MustCompile(`^["']?(?:\$[({]|\$(?:[A-Z0-9_]+|[a-z_]+)\b|\
 // isReference reports whether a value only says where a shell, the kubelet or a template will find the secret.
 func isReference(value string) bool { return reference.MatchString(value) }
 
-// assignments replaces the values of NAME=VALUE and NAME: VALUE in free text, and the credentials in URLs.
+// assignments replaces the values of NAME=VALUE and NAME: VALUE in free text, and the credentials in URLs and idioms.
 // The text may be megabytes of dashboards, so patterns are tried only where a plain search has found a sign.
 func (r *Redactor) assignments(where, text string) string {
-	text = r.urls(where, text)
+	text = r.idioms(where, r.urls(where, text))
 	if !strings.ContainsAny(text, "=: ") || !hintsAtSecret(text) {
 		return text
 	}
@@ -33,7 +33,7 @@ func (r *Redactor) assignments(where, text string) string {
 	var out strings.Builder
 	done := 0
 	for name := range assignedNames(text) {
-		if name.start < done || text[name.start:name.end] == "key" || !isSecretName(text[name.start:name.end]) {
+		if name.start < done || text[name.start:name.end] == "key" || !maySaySecret(text[name.start:name.end]) {
 			continue
 		}
 		if m := assigned.FindStringSubmatch(text[name.end:]); m != nil {
@@ -68,7 +68,7 @@ func assignedNames(text string) iter.Seq[span] {
 
 func (r *Redactor) assignedValue(where, name, written string) string {
 	value := strings.Trim(written, `"'`)
-	if value == "" || isReference(value) || strings.ContainsAny(written[:1], "|>{[(") {
+	if value == "" || !isSecret(name, value) || isReference(value) || strings.ContainsAny(written[:1], "|>{[(") {
 		return written
 	}
 	return strings.Replace(written, value, r.Value(where, name, value), 1)
@@ -91,7 +91,7 @@ func (r *Redactor) argument(where, text string) (string, bool) {
 			return text, false
 		}
 	}
-	if m == nil || m[2] == "key" || !isSecretName(m[2]) || isReference(m[4]) {
+	if m == nil || m[2] == "key" || !isSecret(m[2], m[4]) || isReference(m[4]) {
 		return text, false
 	}
 	text = m[1] + m[2] + m[3] + r.Value(where, m[2], m[4])

@@ -8,7 +8,7 @@ import (
 
 var (
 	wordBreak  = regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`)
-	secretWord = regexp.MustCompile(`password|passwd|passphrase|token|keys?$|^(pass|pw|pwd|secret|credentials?)$`)
+	secretWord = regexp.MustCompile(`password|passwd|passphrase|token|keys?$|^(pass|requirepass|pw|pwd|secret|credentials?)$`)
 	// A name that ends in one of these describes a secret, or points to one, but doesn't hold it.
 	aboutWords = []string{
 		"name", "names", "namespace", "ref", "file", "path", "dir", "url", "uri", "endpoint", "ttl", "size", "length", "type", "policy",
@@ -27,7 +27,7 @@ var (
 // hintsAtSecret is a quick test that all that secretWord matches passes. Most text needs no other.
 func hintsAtSecret(text string) bool {
 	text = strings.ToLower(text)
-	return slices.ContainsFunc([]string{"pass", "pw", "token", "key", "secret", "credential"}, func(hint string) bool { return strings.Contains(text, hint) })
+	return slices.ContainsFunc([]string{"pass", "pw", "token", "key", "secret", "credential", "auth"}, func(hint string) bool { return strings.Contains(text, hint) })
 }
 
 // ownName returns the last name of a path such as auth.token.ttl or keys[0].size.
@@ -43,11 +43,22 @@ func isSecretName(name string) bool {
 
 // isSecret is isSecretName where the value is at hand, which decides for a name that is used in two ways.
 func isSecret(name, value string) bool {
+	if isSecretOrSetting(ownName(name)) {
+		return looksGenerated(value)
+	}
 	if namesKey(name) {
 		return looksGenerated(value) || isSecretName(name) && !keyOfSecret.MatchString(value)
 	}
 	return isSecretName(name)
 }
+
+// isSecretOrSetting reports whether a name is as often given to a Secret's name or a method as to a secret.
+func isSecretOrSetting(name string) bool {
+	return strings.EqualFold(name, "secret") || strings.EqualFold(name, "auth")
+}
+
+// maySaySecret reports whether isSecret holds for a name with some value.
+func maySaySecret(name string) bool { return isSecretName(name) || isSecretOrSetting(ownName(name)) }
 
 var (
 	// keyName matches the words of a name such as passwordKey. The key to a lock is called secretKey or apiKey.

@@ -99,3 +99,13 @@ func (r *Redactor) learnWithin(value string) {
 		r.assignments("", value)
 	}
 }
+
+// manifestAsText redacts the Secrets in a value such as an item of extraObjects, which a chart may run as a template.
+func (w *walker) manifestAsText(text string) string {
+	if !strings.Contains(text, "{{") {
+		if redacted, isYAML := w.yaml(w.where, text, Manifest); isYAML {
+			return redacted
+		}
+	}
+	return w.template(w.where, text)
+}

@@ -216,5 +216,8 @@ func (w *walker) scalar(n *yaml.Node, name string, kind Kind) {
 	if _, known := w.known(value); isSecret(name, value) || known && (kind == Values || kind == Other) {
 		value = w.Value(w.where, name, value)
 	}
+	if strings.Contains(value, "Secret") && secretKind.MatchString(value) {
+		value = w.manifestAsText(value)
+	}
 	w.set(n, w.replaceKnown(w.assignments(w.where, value)))
 }
