@@ -21,6 +21,8 @@ const (
 	// less: they only lack something that is stored, or have other hooks.
 	less
 	other
+	// more: they have more objects.
+	more
 )
 
 // content is what one rendering holds.
@@ -32,7 +34,11 @@ func (stored content) compare(samples []content) difference {
 		objects = append(objects, sample.objects)
 		hooks = append(hooks, sample.hooks)
 	}
-	return max(compareObjects(stored.objects, objects), min(less, compareObjects(stored.hooks, hooks)))
+	found := compareObjects(stored.objects, objects)
+	if found == other && len(objects[0]) > len(stored.objects) {
+		return more
+	}
+	return max(found, min(less, compareObjects(stored.hooks, hooks)))
 }
 
 // compareObjects pairs objects by name, and those whose names are random by their order within their kind.

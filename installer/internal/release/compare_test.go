@@ -35,7 +35,7 @@ func TestWhatCountsAsADifference(t *testing.T) {
 	}{
 		{"a + b", "b + a", same},
 		{"a + b", "a", less},
-		{"a", "a + b", other},
+		{"a", "a + b", more},
 		{"a + b", "a + c", other},
 		{"a x: 1, z: 2", "a x: 1", less},
 		{"a x: [1, 2]", "a x: [1]", less},
@@ -50,7 +50,7 @@ func TestWhatCountsAsADifference(t *testing.T) {
 		{"a ?: 1, z: 2", "a ?: 1", less},
 		{"a-? + b + c-? x: 1", "a-? + b + c-? x: 1", same},
 		{"a-? + c-?", "a-?", less},
-		{"a-?", "a-? + c-?", other},
+		{"a-?", "a-? + c-?", more},
 		{"a-? x: 1", "a-? x: 2", other},
 		{"a x: ?, z: 1", "a x: ?, z: 2", other},
 		{"a x: ?, z: 1", "a x: ?", less},

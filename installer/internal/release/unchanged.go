@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,19 +33,57 @@ func (c Chart) unchanged(ctx context.Context, client *kube.Client, capabilities 
 		options.Release = c.asRevision(last.Version, true)
 	}
 	stored := c.contentOf(last.Manifest, last.Hooks)
-	cluster := render.Cluster{Config: client.Retrying}
+	made := c.madeBy(stored, revisions[1:])
+	cluster := render.Cluster{Config: client.Retrying, Asked: map[string]bool{}}
 	found, err := c.sample(ctx, stored, cluster, options)
+	if err == nil && found == other && len(cluster.Asked) > 0 {
+		found, err = c.sampleWithoutOwnData(ctx, stored, made, cluster, options)
+	}
 	if err != nil || found != less {
 		return found == same, err
 	}
 
 	// A chart may render a Secret only while that doesn't exist. Its own work is no change of the cluster, and an
 	// upgrade would delete the Secret.
-	made := c.madeBy(stored, revisions[1:])
-	cluster.Hides = func(key object.Key) bool { return made[key] != nil }
+	cluster.Hides = func(live *object.Object) bool { return made[object.KeyOf(live)] != nil }
 	options.Capabilities = withoutKindsOf(made, capabilities)
 	found, err = c.sample(ctx, stored, cluster, options)
 	return found == same, err
+}
+
+// sampleWithoutOwnData is sample as it was before the revision made its Secrets and ConfigMaps. A chart that reads its
+// password back renders another checksum than when it made that up. One that was edited since is a change, and stays in view.
+func (c Chart) sampleWithoutOwnData(ctx context.Context, stored content, made map[object.Key]*object.Object, seen render.Cluster, options render.Options) (difference, error) {
+	cluster := render.Cluster{Config: seen.Config, Asked: map[string]bool{}}
+	cluster.Hides = func(live *object.Object) bool {
+		key := object.KeyOf(live)
+		holdsData := key.GroupKind == object.Secret || key.GroupKind == object.ConfigMap
+		return holdsData && made[key] != nil && maps.Equal(dataOf(live), dataOf(made[key]))
+	}
+	found, err := c.sample(ctx, stored, cluster, options)
+	for path := range seen.Asked {
+		if !cluster.Asked[path] {
+			return other, err // the difference may come from what the chart no longer looked at
+		}
+	}
+	return found, err
+}
+
+// dataOf returns the entries of a Secret or a ConfigMap, decoded.
+func dataOf(o *object.Object) map[string]string {
+	data := map[string]string{}
+	for _, field := range []string{"data", "binaryData", "stringData"} {
+		entries, _ := o.Object[field].(map[string]any)
+		for key, value := range entries {
+			text, _ := value.(string)
+			if field == "binaryData" || field == "data" && o.GetKind() == "Secret" {
+				plain, _ := base64.StdEncoding.DecodeString(text) // the server has accepted it
+				text = string(plain)
+			}
+			data[key] = text
+		}
+	}
+	return data
 }
 
 // sample renders the chart until chance explains how it differs from what is stored, or can't.

@@ -22,11 +22,16 @@ import (
 type Cluster struct {
 	Config *rest.Config
 	// Hides, if not nil, picks objects that lookup is not to find.
-	Hides func(object.Key) bool
+	Hides func(*object.Object) bool
+	// Asked, if not nil, collects the path of each request.
+	Asked map[string]bool
 }
 
 // get returns the server's response to a path, as HTTP would carry it.
 func (c *Cluster) get(ctx context.Context, path string) ([]byte, error) {
+	if c.Asked != nil {
+		c.Asked[path] = true
+	}
 	client, err := rest.HTTPClientFor(c.Config)
 	if err != nil {
 		return nil, err
@@ -83,7 +88,7 @@ func learnSecrets(mask *redact.Redactor, body []byte) {
 
 // hide returns a response as it would be without the hidden objects.
 func (c *Cluster) hide(body []byte) (status int, shown []byte) {
-	hidden := func(o object.Object) bool { return c.Hides(object.KeyOf(&o)) }
+	hidden := func(o object.Object) bool { return c.Hides(&o) }
 	decoded, _, _ := unstructured.UnstructuredJSONScheme.Decode(body, nil, nil) // what isn't an object hides nothing
 	switch found := decoded.(type) {
 	case *unstructured.Unstructured:
