@@ -184,7 +184,8 @@ func decoded(texts []string) []string {
 // word takes in the signs of base64. Two random words may well begin alike, so only whole ones are compared.
 var word = regexp.MustCompile(`[\w+/=]+|.`)
 
-// compareLines requires the words with which all samples begin, and those with which they all end.
+// compareLines requires the words with which all samples begin, those with which they all end, and those that they all
+// have in one place.
 func compareLines(stored string, samples []string) difference {
 	if allEqual(samples) && stored != samples[0] {
 		return other
@@ -192,6 +193,9 @@ func compareLines(stored string, samples []string) difference {
 	var lines [][]string
 	for _, line := range append([]string{stored}, samples...) {
 		lines = append(lines, word.FindAllString(line, -1))
+	}
+	if !hasFixedWords(lines[0], lines[1:]) {
+		return other
 	}
 	for range 2 {
 		if !beginsAlike(lines[0], lines[1:]) {
@@ -202,6 +206,26 @@ func compareLines(stored string, samples []string) difference {
 		}
 	}
 	return same
+}
+
+// hasFixedWords reports whether a line has, in their order, the words that all samples have in one place.
+func hasFixedWords(stored []string, samples [][]string) bool {
+	if slices.ContainsFunc(samples, func(words []string) bool { return len(words) != len(samples[0]) }) {
+		return true // places can't be compared
+	}
+	for i, expected := range samples[0] {
+		// Random text has signs too, and they fall in one place by chance.
+		isSign := len(expected) == 1
+		if isSign || slices.ContainsFunc(samples, func(words []string) bool { return words[i] != expected }) {
+			continue
+		}
+		at := slices.Index(stored, expected)
+		if at < 0 {
+			return false
+		}
+		stored = stored[at+1:]
+	}
+	return true
 }
 
 func beginsAlike(stored []string, samples [][]string) bool {

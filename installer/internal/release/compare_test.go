@@ -60,6 +60,10 @@ func TestWhatCountsAsADifference(t *testing.T) {
 		{"a base64 db://me:?@one", "a base64 db://me:?@one", same},
 		{"a base64 db://me:?@one", "a base64 db://me:?@two", other},
 		{"a base64 db://me:?@one", "a base64 db://you:?@one", other},
+		{"a base64 db://me:?@one:5432;?", "a base64 db://me:?@one:5432;?", same},
+		{"a base64 db://me:?@one:5432;?", "a base64 db://me:?@two:5432;?", other},
+		{"a base64 db://me:?@one.svc:5432;?", "a base64 db://me:?@two:5432;?", other},
+		{"a base64 ?;?", "a base64 ?.?.?", same},
 		{"a x: MIIEow?", "a x: MIIEpA?", same},
 		{`a x: "-----BEGIN K-----\n?\n?\n-----END K-----"`, `a x: "-----BEGIN K-----\n?\n-----END K-----"`, same},
 	} {
