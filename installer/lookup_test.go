@@ -14,18 +14,23 @@ func TestASecretThatAChartLooksUpIsHidden(t *testing.T) {
 	const one = `{{ with lookup "v1" "Secret" "NS" "theirs" }}`
 	const all = `{{ range (lookup "v1" "Secret" "NS" "").items }}{{ if eq .metadata.name "theirs" }}`
 	const fail = `{{ fail (print "bad " (b64dec .data.phrase)) }}`
+	const label = one + `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a: "{{ b64dec .data.phrase }}!"}}}{{ end }}`
 	for template, want := range map[string]string{
 		one + fail + "{{ end }}":          "bad [hidden]",
 		all + fail + "{{ end }}{{ end }}": "bad [hidden]",
-		one + `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a: "{{ b64dec .data.phrase }}!"}}}{{ end }}`: `"[hidden]!"`,
+		label:                             `"[hidden]!"`,
 	} {
 		w.fails(helmSource+chartFiles(template), want)
 	}
 
-	p := w.plan("- {name: r, type: helm, ref: c, templateOnly: true}" + chartFiles(one+fail+"{{ end }}"))
-	result, err := Status(t.Context(), w.cluster, p, w.options)
-	must(t, err)
-	contains(t, fmt.Sprint(result.Sources), "bad [hidden]")
+	for deck, want := range map[string]string{
+		"- {name: r, type: helm, ref: c, templateOnly: true}" + chartFiles(one+fail+"{{ end }}"): "bad [hidden]",
+		helmSource + chartFiles(label): `"[hidden]!"`,
+	} {
+		result, err := Status(t.Context(), w.cluster, w.plan(deck), w.options)
+		must(t, err)
+		contains(t, fmt.Sprint(result.Sources), want)
+	}
 }
 
 const ownSecret = `{{ $own := lookup "v1" "Secret" "NS" "own" }}`

@@ -98,6 +98,11 @@ func (c Chart) Template(ctx context.Context, client *kube.Client) ([]plan.Entry,
 	return c.entries(&helm.Release{Manifest: rendered.Manifest, Hooks: rendered.Hooks}, false)
 }
 
+// LearnLookups has the run's mask learn the Secrets that the chart looks up, whose values a stored revision may hold.
+func (c Chart) LearnLookups(ctx context.Context, client *kube.Client) {
+	_, _ = c.Template(ctx, client) // a rendering that fails has still taught what it read
+}
+
 // StillRendering says what a source waits for while its chart is rendered.
 func (c Chart) StillRendering() string {
 	return fmt.Sprintf("the chart of %s is still being rendered. Look in its templates for a loop or a recursion that doesn't end", c.Name)
