@@ -13,6 +13,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/prune"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/worker"
 )
 
@@ -20,6 +21,7 @@ import (
 // The result is never nil. After an error the cluster is left as it is, and another Install carries on from there.
 func Install(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Result, error) {
 	defer worker.Keep()()
+	ctx = redact.With(ctx, p.mask)
 	var result *Result
 	err := underLease(ctx, cluster, p.deck, func(ctx context.Context, cluster Cluster, lease *inventory.Lease) (err error) {
 		result, err = install(ctx, cluster, lease, p, options)

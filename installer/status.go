@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/getdeck/deck/installer/internal/engine"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/worker"
 )
 
@@ -13,7 +14,7 @@ func Status(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Re
 	ctx, cancel := context.WithTimeout(ctx, options.withDefaults().Timeout)
 	defer cancel()
 	defer worker.Keep()()
-	result, err := status(ctx, cluster, p, options)
+	result, err := status(redact.With(ctx, p.mask), cluster, p, options)
 	return cmp.Or(result, emptyResult()), masked(p.mask, err)
 }
 

@@ -67,6 +67,10 @@ func (d *Deck) useStoredReleases(ctx context.Context, client *kube.Client) (prob
 		} else {
 			entries, problems[i], err = chart.Stored(client)
 		}
+		// The server may quote what it refuses of a revision that failed.
+		if problems[i] != "" {
+			chart.LearnLookups(ctx, client)
+		}
 		switch {
 		case err != nil:
 			problems[i] = err.Error()
