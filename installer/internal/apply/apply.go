@@ -106,12 +106,8 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 	}
 
 	meta, err := w.send(ctx, t, o, live != nil)
-	if key.GroupKind == object.Job && len(kube.ImmutableFields(err)) > 0 && w.owns(ctx, key) {
-		if err := w.Client.DeleteAndWait(ctx, key); err != nil {
-			return Outcome{}, err
-		}
-		w.Info(fmt.Sprintf("%s has changed, so it runs again", key))
-		meta, err = w.send(ctx, t, o, live != nil)
+	if key.GroupKind == object.Job && len(kube.ImmutableFields(err)) > 0 {
+		meta, err = w.replaceJob(ctx, t, o, err)
 	}
 	if err != nil {
 		return Outcome{}, err

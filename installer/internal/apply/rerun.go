@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/prune"
 )
 
 // HasSucceeded reports whether a Job that its TTL has taken is known to have succeeded: because a run saw that, or
@@ -33,31 +35,49 @@ func (w *Writer) deleteIfStale(ctx context.Context, key object.Key, wanted *obje
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	if err != nil || !w.Ledger.Owns(key, live) {
+	if err != nil {
 		return err
 	}
 	differs := func(annotation string) bool {
 		return live.GetAnnotations()[annotation] != wanted.GetAnnotations()[annotation]
 	}
 	if hook || differs(imagesAnnotation) || differs(configAnnotation) || object.StatusOf(live).Failed {
-		return w.Client.DeleteAndWait(ctx, key)
+		_, err = w.Discarder().ToRunAgain(ctx, live)
 	}
-	return nil
+	return err
 }
 
-// owns reports whether deck can show that it made an object as it is now.
-func (w *Writer) owns(ctx context.Context, key object.Key) bool {
-	live, err := w.Client.Get(ctx, key)
-	return err == nil && w.Ledger.Owns(key, live)
+// Discarder returns the one way in which an install deletes.
+func (w *Writer) Discarder() prune.Discarder {
+	return prune.Discarder{Client: w.Client, Ledger: w.Ledger, Info: w.Info}
+}
+
+// replaceJob makes a Job anew whose change was refused. If it isn't deck's, the refusal stands.
+func (w *Writer) replaceJob(ctx context.Context, t Task, o *object.Object, refusal error) (*kube.Meta, error) {
+	live, err := w.Client.Get(ctx, t.Node.Key)
+	if err != nil {
+		return nil, refusal
+	}
+	deleted, err := w.Discarder().ToRunAgain(ctx, live)
+	if err != nil || !deleted {
+		return nil, cmp.Or(err, refusal)
+	}
+	w.Info(fmt.Sprintf("%s has changed, so it runs again", t.Node.Key))
+	return w.send(ctx, t, o, false)
 }
 
 // ReplacePod deletes a pod that holds up the rollout of one of the deck's StatefulSets. Its claims stay.
 func (w *Writer) ReplacePod(ctx context.Context, pod *object.Object, set object.Key) error {
-	if !w.owns(ctx, set) {
-		return errors.New("deck didn't make that. Delete the pod yourself")
-	}
-	if err := w.Client.Delete(ctx, object.KeyOf(pod), pod.GetUID()); err != nil {
+	live, err := w.Client.Get(ctx, set)
+	if err != nil {
 		return err
+	}
+	deleted, err := w.Discarder().PodOf(ctx, pod, live)
+	if err != nil {
+		return err
+	}
+	if !deleted {
+		return errors.New("deck didn't make that. Delete the pod yourself")
 	}
 	w.Info(fmt.Sprintf("%s isn't ready and is of an earlier revision of %s, so it is replaced", object.KeyOf(pod), set))
 	return nil

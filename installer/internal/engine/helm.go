@@ -117,6 +117,11 @@ func (b *helmBridge) Apply(phase plan.Phase, from, to int) error {
 	}
 }
 
+// DeleteHook follows a hook's delete policy.
+func (b *helmBridge) DeleteHook(key object.Key) error {
+	return b.engine.Discarder().ByPolicy(b.ctx, key)
+}
+
 // checkOwner refuses an object of another release. One without Helm's marks, as Getdeck left them, is adopted.
 func (b *helmBridge) checkOwner(key object.Key, rival string) error {
 	const advice = "Leave it out of one of them, or add --take-ownership to helmArgs"

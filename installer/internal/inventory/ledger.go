@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 )
@@ -136,8 +138,9 @@ func (l *Ledger) OtherOrigin(entries []Entry) string {
 
 // ForeignRelease returns the release that an object belongs to, unless that is or was one of the deck's.
 // An object may move between those, as it does when one is renamed.
-func (l *Ledger) ForeignRelease(live *kube.Meta) string {
-	owner := Release{Namespace: live.Annotations[object.ReleaseNamespaceAnnotation], Name: live.Annotations[object.ReleaseNameAnnotation]}
+func (l *Ledger) ForeignRelease(live metav1.Object) string {
+	marks := live.GetAnnotations()
+	owner := Release{Namespace: marks[object.ReleaseNamespaceAnnotation], Name: marks[object.ReleaseNameAnnotation]}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if owner == (Release{}) || slices.ContainsFunc(l.releases, owner.Is) {

@@ -17,6 +17,11 @@ type OtherDeck struct {
 	entry Entry
 }
 
+// HasAsHookOf reports whether the other deck has the object only as a hook of this very release.
+func (o OtherDeck) HasAsHookOf(release string) bool {
+	return o.entry.Hook && o.entry.Release == release
+}
+
 // others is what the other decks had at one moment.
 type others struct {
 	objects  map[object.Key]OtherDeck

@@ -41,14 +41,13 @@ func isDecks(fields metav1.ManagedFieldsEntry) bool {
 	return fields.Manager == kube.DeckManager || fields.Manager == kube.HelmManager
 }
 
-// Owns reports whether a run may delete a live object in order to make it anew: deck made it, or a release takes it over.
-func (l *Ledger) Owns(key object.Key, live metav1.Object) bool {
+// MakerOnceWritten is MakerOf for an object that a run is writing. One that a release takes over counts as deck's.
+func (l *Ledger) MakerOnceWritten(key object.Key, live metav1.Object) deletion.Maker {
 	entry := l.Get(key)
-	facts := deletion.Facts{Maker: l.MakerOf(entry, live), HoldsData: object.HoldsData(key.GroupKind)}
 	if entry.adopts(live) {
-		facts.Maker = deletion.Deck
+		return deletion.Deck
 	}
-	return deletion.Decide(facts).Action == deletion.Delete
+	return l.MakerOf(entry, live)
 }
 
 // adopts reports whether an object that exists becomes a release's when it is written. helm uninstall would delete it too.

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -137,44 +136,4 @@ func threeWay(r Resource, previous, wanted, live *object.Object) (types.PatchTyp
 	}
 	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(original, target, current)
 	return types.MergePatchType, patch, err
-}
-
-// Delete asks for an object to be deleted, and leaves its dependents to the garbage collector. If uid is set,
-// a later object of the same name is left alone. An object that is already gone is no error.
-func (c *Client) Delete(ctx context.Context, key object.Key, uid types.UID) error {
-	versions := c.Kinds().Versions(key.GroupKind)
-	if len(versions) == 0 {
-		return nil // no object of a kind that isn't served exists
-	}
-	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
-	if uid != "" {
-		options.Preconditions = &metav1.Preconditions{UID: &uid}
-	}
-	err := c.retrying.objectsOf(versions[0], key.Namespace).Delete(ctx, key.Name, options)
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
-}
-
-// DeleteAndWait deletes an object and returns once it is gone.
-func (c *Client) DeleteAndWait(ctx context.Context, key object.Key) error {
-	key = c.Resolve(key)
-	live, err := c.Get(ctx, key)
-	if IsNotServed(err) || apierrors.IsNotFound(err) {
-		return nil
-	}
-	if err == nil {
-		err = c.Delete(ctx, key, live.GetUID())
-	}
-	if err == nil {
-		err = c.Await(ctx, func(view *View) bool {
-			seen := view.Get(Only(key), key.Name)
-			return !seen.Loading && (!seen.Exists() || seen.Object.GetUID() != live.GetUID())
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("can't delete %s: %w", key, err)
-	}
-	return nil
 }

@@ -55,7 +55,7 @@ func (s *sweep) consider(ctx context.Context, t target) {
 // judge applies the rule to an object.
 func (s *sweep) judge(ctx context.Context, t target) deletion.Verdict {
 	return deletion.Decide(deletion.Facts{
-		Maker: s.Ledger.MakerOf(t.Entry, t.live), Needed: s.whoNeeds(ctx, t), Doubt: s.doubt(),
+		Maker: s.Ledger.MakerOf(t.Entry, t.live), Needed: s.whoNeeds(ctx, t), Doubt: doubtOf(s.Ledger),
 		HoldsData: object.HoldsData(t.key.GroupKind), Agreed: t.agreed,
 	})
 }
@@ -70,8 +70,8 @@ func (s *sweep) spare(t target, verdict deletion.Verdict) {
 	s.Ledger.Forget(t.Key())
 }
 
-func (s *sweep) doubt() string {
-	if s.Ledger.Unreadable() != nil {
+func doubtOf(ledger *inventory.Ledger) string {
+	if ledger.Unreadable() != nil {
 		return "a deck whose inventory can't be read may have it too"
 	}
 	return ""

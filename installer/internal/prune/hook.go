@@ -44,7 +44,7 @@ func (s *sweep) runInOrder(ctx context.Context, hooks []release.DeleteHook, of i
 		if !hook.CleanUp {
 			continue
 		}
-		if _, err := s.deleteHookObject(ctx, s.keyOf(hook)); err != nil {
+		if err := s.deleteByPolicy(ctx, s.keyOf(hook)); err != nil {
 			return err
 		}
 	}
@@ -67,7 +67,7 @@ func (s *sweep) recordHooks(ctx context.Context, hooks []release.DeleteHook, of 
 		entry.Hook = true
 		entry.Release = of.ID()
 		records.Entries = append(records.Entries, entry)
-		s.takeTargets(func(t target) bool { return t.key == key })
+		s.reopen(key)
 		if !slices.Contains(s.hooks, key) {
 			s.hooks = append(s.hooks, key)
 		}
@@ -75,22 +75,36 @@ func (s *sweep) recordHooks(ctx context.Context, hooks []release.DeleteHook, of 
 	return s.Ledger.Record(ctx, records, s.Client.Existing())
 }
 
-// deleteHookObject deletes a hook's object if that is deck's and holds no data. It reports whether the name is free.
-func (s *sweep) deleteHookObject(ctx context.Context, key object.Key) (free bool, err error) {
+func (s *sweep) discarder() Discarder { return Discarder{s.Client, s.Ledger, s.Info} }
+
+// deleteByPolicy leaves an object that the deck has in its own right to its turn.
+func (s *sweep) deleteByPolicy(ctx context.Context, key object.Key) error {
+	if !s.Ledger.Get(key).IsDeleteHook() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	return s.discarder().ByPolicy(ctx, key)
+}
+
+// deleteEarlierRun frees the name of a hook's Job or Pod.
+func (s *sweep) deleteEarlierRun(ctx context.Context, key object.Key) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	live, err := s.Client.Get(ctx, key)
-	if kube.IsNotServed(err) || apierrors.IsNotFound(err) {
-		return true, nil
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
 	if err != nil {
-		return false, err
+		return err
 	}
-	_, shared := s.Ledger.SharesObject(key)
-	if shared || !s.Ledger.Get(key).IsDeleteHook() || !s.Ledger.Owns(key, live) {
-		return false, nil
+	if _, shared := s.Ledger.SharesObject(key); !shared && s.Ledger.Get(key).IsDeleteHook() {
+		deleted, err := s.discarder().ToRunAgain(ctx, live)
+		if deleted || err != nil {
+			return err
+		}
 	}
-	return true, s.Client.DeleteAndWait(ctx, key)
+	return fmt.Errorf("%s exists, and isn't the hook's to replace", key)
 }
 
 // runHook writes one object of a delete hook, and waits for it if it runs.
@@ -102,14 +116,14 @@ func (s *sweep) runHook(parent context.Context, hook release.DeleteHook) error {
 		s.Info(fmt.Sprintf("the hook %s is skipped: this cluster runs no pods", key))
 		return nil
 	}
-	if runs || hook.Replace {
-		free, err := s.deleteHookObject(parent, key)
-		if err != nil {
-			return err
-		}
-		if runs && !free {
-			return fmt.Errorf("%s exists, and isn't the hook's to replace", key)
-		}
+	var err error
+	if runs {
+		err = s.deleteEarlierRun(parent, key)
+	} else if hook.Replace {
+		err = s.deleteByPolicy(parent, key)
+	}
+	if err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(parent, s.Timeout)
 	defer cancel()

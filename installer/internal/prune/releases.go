@@ -54,7 +54,7 @@ func (s *sweep) turn() release.Turn {
 
 // judgeRelease applies the rule, and reports a release that stays.
 func (s *sweep) judgeRelease(r inventory.Release, maker deletion.Maker) deletion.Action {
-	facts := deletion.Facts{Maker: maker, Doubt: s.doubt()}
+	facts := deletion.Facts{Maker: maker, Doubt: doubtOf(s.Ledger)}
 	if other, shared := s.Ledger.SharesRelease(r); shared {
 		facts.Needed = hasItToo(other)
 	}

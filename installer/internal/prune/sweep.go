@@ -47,6 +47,12 @@ func (s *sweep) keep(key object.Key, reason string) {
 	s.Kept = append(s.Kept, Kept{key.String(), reason})
 }
 
+// reopen takes back what was decided about an object, which is judged again later.
+func (s *sweep) reopen(key object.Key) {
+	s.takeTargets(func(t target) bool { return t.key == key })
+	s.Kept = slices.DeleteFunc(s.Kept, func(kept Kept) bool { return kept.Object == key.String() })
+}
+
 // postpone keeps an object that a later sweep may delete.
 func (s *sweep) postpone(key object.Key, reason string) {
 	s.keep(key, reason)

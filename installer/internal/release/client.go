@@ -22,7 +22,6 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
-	"github.com/getdeck/deck/internal/deletion"
 )
 
 // maxHistory is how many revisions of a release are kept, as helm upgrade keeps.
@@ -38,7 +37,7 @@ func configure(client *kube.Client, namespace string, writer helmkube.Interface,
 	return &action.Configuration{Releases: releases, KubeClient: writer, Log: func(string, ...any) {}}, nil
 }
 
-// base is the part of Helm's client that installing and uninstalling share. It needs no kind to be served.
+// base is the part of Helm's client that writes nothing. It needs no kind to be served.
 type base struct {
 	ctx       context.Context
 	client    *kube.Client
@@ -80,21 +79,6 @@ func objectOf(info *resource.Info) *object.Object { return info.Object.(*object.
 
 func isHook(list helmkube.ResourceList) bool {
 	return len(list) > 0 && objectOf(list[0]).GetAnnotations()[helm.HookAnnotation] != ""
-}
-
-// Delete is called for hooks alone, as their policies ask. What leaves a release is pruned with the rest of the deck.
-func (b base) Delete(list helmkube.ResourceList) (*helmkube.Result, []error) {
-	for _, info := range list {
-		key := object.KeyOf(objectOf(info))
-		// The release has taken the object over, but a policy is no answer to the question about data.
-		if deletion.Decide(deletion.Facts{Maker: deletion.Deck, HoldsData: object.HoldsData(key.GroupKind)}).Action != deletion.Delete {
-			continue
-		}
-		if err := b.client.DeleteAndWait(b.ctx, key); err != nil {
-			return &helmkube.Result{}, []error{err}
-		}
-	}
-	return &helmkube.Result{Deleted: list}, nil
 }
 
 // Create returns only once a hook has completed, and the scheduler judges readiness, so Helm has nothing to wait for.

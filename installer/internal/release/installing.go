@@ -101,3 +101,13 @@ func (i *installing) Create(list helmkube.ResourceList) (*helmkube.Result, error
 func (i *installing) Update(_, target helmkube.ResourceList, _ bool) (*helmkube.Result, error) {
 	return &helmkube.Result{Updated: target}, i.advance(false)
 }
+
+// Delete is called for hooks alone, as their policies ask. What leaves a release is pruned with the rest of the deck.
+func (i *installing) Delete(list helmkube.ResourceList) (*helmkube.Result, []error) {
+	for _, info := range list {
+		if err := i.applier.DeleteHook(object.KeyOf(objectOf(info))); err != nil {
+			return &helmkube.Result{}, []error{err}
+		}
+	}
+	return &helmkube.Result{Deleted: list}, nil
+}
