@@ -96,3 +96,14 @@ func TestAHooksPolicySparesWhatAnotherDeckHas(t *testing.T) {
 	w.expect("!configmap/own")
 	contains(t, w.log(), "shared is kept despite its hook's delete policy: deck d in")
 }
+
+func TestAReleaseWarnsOnceOfWhatItTakesOver(t *testing.T) {
+	w := parallelWorld(t)
+	w.install(inline("a", "", configMap("moved", "")))
+	w.Create(strings.Join([]string{configMap("one", ""), configMap("two", ""), configMap("hook", "")}, "\n---\n"))
+	files := chartFiles(configMap("moved", ""), configMap("one", ""), configMap("two", ""), hookMap("hook", "helm.sh/hook: 'pre-install,pre-upgrade'"))
+	w.install(helmSource + files)
+	contains(t, w.log(), w.expand("deck remove will delete it: ConfigMap NS/one"), "/two.", w.expand("as with helm: ConfigMap NS/hook."))
+	w.install(upgradedSource + files)
+	testenv.Equal(t, strings.Count(w.log(), "what deck didn't make"), 2)
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
 	"github.com/getdeck/deck/installer/internal/schedule"
+	"github.com/getdeck/deck/internal/words"
 )
 
 // helmBridge runs Helm for one chart, on a goroutine of its own, and hands what Helm would write to the scheduler.
@@ -103,7 +104,33 @@ func (b *helmBridge) Rendered(entries []plan.Entry, previous []*object.Object) e
 			return err
 		}
 	}
+	b.warnOfTakeovers(taken.records.Entries)
 	return b.engine.Ledger.Record(b.ctx, taken.records, b.engine.Existing)
+}
+
+// warnOfTakeovers names what someone made by hand, and the release is about to make its own.
+func (b *helmBridge) warnOfTakeovers(entries []inventory.Entry) {
+	var adopted, replaced []string
+	for _, entry := range entries {
+		if entry.Release != b.chart.ID() {
+			continue
+		}
+		live, _ := b.engine.Existing.Lookup(b.ctx, entry.Key()) // Record reports a failure
+		switch {
+		case live == nil || live.DeletionTimestamp != nil || !b.engine.Ledger.TakesOver(entry, live):
+		case entry.Hook:
+			replaced = append(replaced, entry.Key().String())
+		default:
+			adopted = append(adopted, entry.Key().String())
+		}
+	}
+	warn := func(format string, names []string) {
+		if len(names) > 0 {
+			b.engine.deck.Warn(fmt.Sprintf(format, b.chart.ID(), words.Some(names, 3)))
+		}
+	}
+	warn("the Helm release %s takes over what deck didn't make, and deck remove will delete it: %s.", adopted)
+	warn("hooks of the Helm release %s replace what deck didn't make, as with helm: %s.", replaced)
 }
 
 // Apply offers some of the rendered entries, and waits until they are through.

@@ -13,6 +13,8 @@ const (
 	homeAnnotation = "deck.getdeck.dev/made-for"
 	// madeAnnotation gives deck a field to own in an object that has none.
 	madeAnnotation = "deck.getdeck.dev/made"
+	// hookAnnotation is the only mark that Helm leaves on a hook's object.
+	hookAnnotation = "helm.sh/hook"
 )
 
 // Home returns the namespace that holds the inventory.

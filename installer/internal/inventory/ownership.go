@@ -52,10 +52,20 @@ func (l *Ledger) MakerOnceWritten(key object.Key, live metav1.Object) deletion.M
 
 // adopts reports whether an object that exists becomes a release's when it is written. helm uninstall would delete it too.
 func (e Entry) adopts(live metav1.Object) bool {
-	if e.IsDeleteHook() && live.GetAnnotations()["helm.sh/hook"] == "" {
+	if e.IsDeleteHook() && live.GetAnnotations()[hookAnnotation] == "" {
 		return false
 	}
 	return e.Release != "" && !object.HoldsData(e.Key().GroupKind)
+}
+
+// TakesOver reports whether writing an entry of a release makes deck's an object that neither deck nor Helm has made.
+func (l *Ledger) TakesOver(entry Entry, live metav1.Object) bool {
+	marks := live.GetAnnotations()
+	if !entry.adopts(live) || marks[object.ReleaseNameAnnotation] != "" || marks[hookAnnotation] != "" {
+		return false
+	}
+	other, _ := l.SharesObject(l.client.Resolve(entry.Key()))
+	return l.MakerOf(l.Get(entry.Key()), live) != deletion.Deck && l.MakerOf(other.entry, live) != deletion.Deck
 }
 
 // Notice takes in the latest look at an object that is about to be written, where live is nil if there is none.
