@@ -13,7 +13,16 @@ import (
 	"github.com/getdeck/deck/internal/deletion"
 )
 
-// MakerOf says who made the live object that has an entry's name.
+// MakerOf says who made the live object that has an entry's name. The first row that fits decides:
+//
+//	entry                          live object                        maker
+//	none                           any                                Unknown
+//	Found                          any                                Predecessor
+//	Planned, another deck's Found  isn't one that the entry adopts    Stranger
+//	has a UID                      has that UID                       Deck
+//	no UID, not Planned (old)      has no writer, or is the home      Deck
+//	any other                      has deck's writer or home's mark   Deck
+//	any other                      any other                          Stranger
 func (l *Ledger) MakerOf(entry Entry, live metav1.Object) deletion.Maker {
 	var made bool
 	other, _ := l.SharesObject(entry.Key())
@@ -31,14 +40,21 @@ func (l *Ledger) MakerOf(entry Entry, live metav1.Object) deletion.Maker {
 		made = entry.UID == ShortUID(live)
 	}
 	// A run that is killed stores no UID, but the server notes who wrote.
+	isDecks := func(fields metav1.ManagedFieldsEntry) bool { return entry.writesAs(fields.Manager, live) }
 	if made || slices.ContainsFunc(live.GetManagedFields(), isDecks) || l.isMarkedHome(entry, live) {
 		return deletion.Deck
 	}
 	return deletion.Stranger
 }
 
-func isDecks(fields metav1.ManagedFieldsEntry) bool {
-	return fields.Manager == kube.DeckManager || fields.Manager == kube.HelmManager
+// writesAs reports whether a field manager of an object may be deck, writing this entry. Helm itself has the name that
+// deck uses for releases, so that counts only with the marks that deck's write would have left.
+func (e Entry) writesAs(manager string, live metav1.Object) bool {
+	if manager != kube.HelmManager || e.Release == "" {
+		return manager == kube.DeckManager
+	}
+	marks := live.GetAnnotations()
+	return marks[object.ReleaseNameAnnotation] != "" || marks[hookAnnotation] != "" && (e.Hook || e.Planned)
 }
 
 // MakerOnceWritten is MakerOf for an object that a run is writing. One that a release takes over counts as deck's.
@@ -85,6 +101,12 @@ func (l *Ledger) notice(key object.Key, live *kube.Meta) {
 }
 
 // reassess brings an entry up to date with the object that has its name now. It must be called with the mutex held.
+//
+//	live object                                  Found      Planned                      UID
+//	none, or Found and now adopted by a release  false      set if Found or without UID  stays
+//	deck's, by MakerOf                           stays off  false                        the object's
+//	another's, which a release will adopt        stays off  stays                        stays
+//	another's otherwise                          true       false                        stays
 func (l *Ledger) reassess(entry *Entry, live *kube.Meta) {
 	before := *entry
 	entry.absent = live == nil || live.DeletionTimestamp != nil
@@ -103,9 +125,9 @@ func (l *Ledger) reassess(entry *Entry, live *kube.Meta) {
 }
 
 // predatesWrite reports whether the answer to a write shows an object that the write didn't make.
-func predatesWrite(written *kube.Meta) bool {
+func (e Entry) predatesWrite(written *kube.Meta) bool {
 	return slices.ContainsFunc(written.ManagedFields, func(fields metav1.ManagedFieldsEntry) bool {
-		if !isDecks(fields) {
+		if !e.writesAs(fields.Manager, written) {
 			return fields.Subresource == ""
 		}
 		// Both times are the server's, in whole seconds.

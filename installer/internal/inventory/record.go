@@ -46,6 +46,10 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 		return
 	}
 	before := *old
+	// An object that leaves a release, or stops being a hook, has the writer and the marks of what it was.
+	if moves := old.Release != entry.Release || old.Hook != entry.Hook; moves && live != nil && !old.written && l.MakerOf(before, live) == deletion.Deck {
+		old.UID = ShortUID(live)
+	}
 	old.Source = entry.Source
 	old.Release = entry.Release
 	old.Hook = entry.Hook
@@ -121,7 +125,7 @@ func (l *Ledger) UpdateRelease(release Release) {
 func (l *Ledger) Wrote(key object.Key, hash string, meta *kube.Meta) {
 	l.update(key, func(entry *Entry) {
 		// Someone else may have made it since the latest look.
-		if entry.absent && !entry.written && !entry.adopts(meta) && predatesWrite(meta) {
+		if entry.absent && !entry.written && !entry.adopts(meta) && entry.predatesWrite(meta) {
 			entry.Found = true
 			l.urgent = true
 		}
