@@ -37,3 +37,25 @@ func TestWhatAKilledRunMadeStaysDecksWhenItLeavesItsRelease(t *testing.T) {
 	w.quickRemove()
 	w.expect("!configmap/moved")
 }
+
+func TestAnOwnerDiscountsAnObjectOnlyIfItGoes(t *testing.T) {
+	w := parallelWorld(t)
+	w.install(inline("a", "", crd("Other", "Namespaced", ""), crd("Left", "Namespaced", ""), configMap("operator", "")))
+	w.Create(configMap("stranger", ""))
+	w.createOwned(w.Kube, custom("Other", "t"), "configmap/stranger")
+	w.createOwned(w.Kube, configMap("between", ""), "configmap/operator")
+	w.createOwned(w.Kube, custom("Left", "l"), "configmap/between")
+	removal := w.quickRemove()
+	contains(t, removal.Kept, w.expand("it holds Other NS/t, which deck didn't make"))
+	w.expect("other.NS.test/t", "!customresourcedefinition/lefts.NS.test")
+}
+
+func TestANamespaceIsKeptForWhatAStrangerElsewhereOwns(t *testing.T) {
+	w := parallelWorld(t)
+	w.install(inline("a", "", deployment("app", "")))
+	w.awaitPod()
+	w.Create(w.expand("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NS}}"))
+	w.createOwned(w.Kube, configMap("theirs", ""), "clusterrole/NS")
+	contains(t, w.quickRemove().Kept, w.expand("it holds ConfigMap NS/theirs"))
+	w.expect("configmap/theirs")
+}

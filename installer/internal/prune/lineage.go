@@ -7,7 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
@@ -37,18 +36,15 @@ func (b blindSpot) covers(t target) bool {
 
 // lineage follows owner references upwards from the cluster's claims and volumes, through objects of any kind.
 type lineage struct {
-	client   *kube.Client
-	existing *kube.Existing
-	targets  map[object.Key]target
-	// refreshed says that discovery has been read again, for an owner whose kind came after the run began.
-	refreshed bool
+	*owners
+	targets map[object.Key]target
 
 	holders    []holder
 	blindSpots []blindSpot
 }
 
 func traceLineage(ctx context.Context, client *kube.Client, targets []target) (*lineage, error) {
-	l := &lineage{client: client, existing: client.Existing(), targets: map[object.Key]target{}}
+	l := &lineage{owners: newOwners(client), targets: map[object.Key]target{}}
 	var namespaces []string
 	for _, t := range targets {
 		l.targets[t.key] = t
@@ -126,20 +122,6 @@ func (l *lineage) climb(ctx context.Context, h *holder, of *kube.Meta, visited m
 func isEphemeral(claim object.Key, owner metav1.OwnerReference) bool {
 	isController := owner.Controller != nil && *owner.Controller
 	return owner.APIVersion == "v1" && owner.Kind == "Pod" && isController && strings.HasPrefix(claim.Name, owner.Name+"-")
-}
-
-func (l *lineage) lookUp(ctx context.Context, namespace string, reference metav1.OwnerReference) (object.Key, *kube.Meta, error) {
-	kind := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()
-	key := object.Named(kind, namespace, reference.Name)
-	if len(l.client.Kinds().Versions(kind)) == 0 && !l.refreshed {
-		if err := l.client.Refresh(ctx); err != nil {
-			return key, nil, err
-		}
-		l.refreshed = true
-	}
-	key = l.client.Resolve(key)
-	owner, err := l.existing.Lookup(ctx, key)
-	return key, owner, err
 }
 
 // firstTarget returns the nearest of a holder's ancestors that is a target. A holder that is doomed has one.

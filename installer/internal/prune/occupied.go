@@ -24,7 +24,7 @@ func (s *sweep) spareOccupied(ctx context.Context, targets []target) (empty []ta
 			s.keep(t.key, "it can't be read")
 			continue
 		}
-		reason := s.firstOccupant(ctx, queries)
+		reason := s.firstOccupant(ctx, t, queries)
 		if reason == "" && s.needsHome && t.key == s.Ledger.Home() {
 			reason = "it holds the inventory of what is kept"
 		}
@@ -56,13 +56,14 @@ func (s *sweep) contentsOf(ctx context.Context, t target) ([]kube.Query, error) 
 	return queries, nil
 }
 
-func (s *sweep) firstOccupant(ctx context.Context, queries []kube.Query) string {
+func (s *sweep) firstOccupant(ctx context.Context, container target, queries []kube.Query) string {
+	owners := newOwners(s.Client)
 	reasons := make([]string, len(queries))
 	var group errgroup.Group
 	group.SetLimit(kube.Workers)
 	for i, q := range queries {
 		group.Go(func() error {
-			reasons[i] = s.occupant(ctx, q)
+			reasons[i] = s.occupant(ctx, q, leftoverCheck{s, owners, container.key})
 			return nil
 		})
 	}
@@ -71,22 +72,19 @@ func (s *sweep) firstOccupant(ctx context.Context, queries []kube.Query) string 
 }
 
 // occupant says which of the objects that a query picks must stay, or returns "".
-func (s *sweep) occupant(ctx context.Context, q kube.Query) string {
+func (s *sweep) occupant(ctx context.Context, q kube.Query, check leftoverCheck) string {
 	metas, err := s.Client.ListMeta(ctx, q)
 	if err != nil && kube.Classify(err).Cause != kube.UnknownKind {
 		return fmt.Sprintf("its %s objects can't be listed", q.Kind.Kind)
 	}
-	deck := s.Ledger.Deck
 	for _, meta := range metas {
 		key := object.Named(q.Kind, meta.Namespace, meta.Name)
 		claim, guarded := s.guarded[key]
 		switch {
 		case guarded && meta.DeletionTimestamp == nil:
 			return "it holds " + key.String() + ", on which " + claim.String() + " depends"
-		case meta.DeletionTimestamp != nil, len(meta.OwnerReferences) > 0 && q.Kind != object.Claim:
-		case meta.Namespace == deck.Namespace && meta.Labels[inventory.Label] == inventory.Name(deck.Name, deck.Instance):
-		case q.Kind == object.ServiceAccount && meta.Name == "default", q.Kind == object.ConfigMap && meta.Name == "kube-root-ca.crt":
-		case q.Kind == object.Secret && meta.Annotations["kubernetes.io/service-account.name"] != "":
+		case meta.DeletionTimestamp != nil, s.isIncidental(key, &meta):
+		case q.Kind != object.Claim && check.isLeftover(ctx, &meta, nil):
 		case s.Ledger.Has(key):
 			return "it holds " + key.String() + ", which is kept"
 		default:
@@ -94,4 +92,48 @@ func (s *sweep) occupant(ctx context.Context, q kube.Query) string {
 		}
 	}
 	return ""
+}
+
+// isIncidental reports whether an object is one of Kubernetes' defaults, or part of the deck's inventory.
+func (s *sweep) isIncidental(key object.Key, meta *kube.Meta) bool {
+	deck := s.Ledger.Deck
+	return key.Namespace == deck.Namespace && meta.Labels[inventory.Label] == inventory.Name(deck.Name, deck.Instance) ||
+		key.GroupKind == object.ServiceAccount && key.Name == "default" ||
+		key.GroupKind == object.ConfigMap && key.Name == "kube-root-ca.crt" ||
+		key.GroupKind == object.Secret && meta.Annotations["kubernetes.io/service-account.name"] != ""
+}
+
+// leftoverCheck follows the owners of what a Namespace or a CRD holds.
+type leftoverCheck struct {
+	sweep     *sweep
+	owners    *owners
+	container object.Key
+}
+
+// isLeftover reports whether an object has owners, and each line of them ends in one that has gone or is going.
+// Below holds the owners on the way to it, since a cycle has no end.
+func (c leftoverCheck) isLeftover(ctx context.Context, meta *kube.Meta, below []object.Key) bool {
+	for _, reference := range meta.OwnerReferences {
+		key, owner, err := c.owners.lookUp(ctx, meta.Namespace, reference)
+		switch {
+		case err != nil, slices.Contains(below, key):
+			return false
+		case owner == nil, owner.UID != reference.UID, c.isGoing(key, owner):
+		case !c.isLeftover(ctx, owner, append(below, key)):
+			return false
+		}
+	}
+	return len(meta.OwnerReferences) > 0
+}
+
+func (c leftoverCheck) isGoing(key object.Key, meta *kube.Meta) bool {
+	if key == c.container || meta.DeletionTimestamp != nil {
+		return true
+	}
+	isInside := c.container == object.Named(object.Namespace, "", key.Namespace)
+	if isInside && (slices.Contains(bookkeeping, key.Kind) || c.sweep.isIncidental(key, meta)) {
+		return true
+	}
+	// A Namespace that is due may yet turn out to be occupied.
+	return slices.ContainsFunc(c.sweep.targets, func(t target) bool { return t.key == key && t.wave() != namespaces })
 }
