@@ -25,7 +25,7 @@ func (s *sweep) choose(ctx context.Context, entries []inventory.Entry) error {
 		live, err := now.Lookup(ctx, key)
 		switch {
 		case entry.Found && (key.GroupKind == object.Namespace || live == nil):
-			s.Ledger.Forget(entry.Key())
+			s.forget(entry)
 		case err != nil:
 			s.postpone(key, "it can't be read")
 		case live == nil:
@@ -67,7 +67,7 @@ func (s *sweep) spare(t target, verdict deletion.Verdict) {
 		return
 	}
 	s.keep(t.key, verdict.Reason)
-	s.Ledger.Forget(t.Key())
+	s.forget(t.Entry)
 }
 
 func doubtOf(ledger *inventory.Ledger) string {

@@ -32,7 +32,13 @@ func (s *sweep) chooseReleases(ctx context.Context, records inventory.Records) (
 		if err != nil {
 			return nil, nil, err
 		}
+		added, err := s.adoptAdded(r, steps)
+		if err != nil {
+			return nil, nil, fmt.Errorf("can't read the Helm release %s: %w", r.ID(), err)
+		}
+		entries = append(entries, added...)
 		releases = append(releases, &leaving{r, steps})
+		s.uninstalling[r.ID()] = true
 	}
 	for _, entry := range records.Entries {
 		if action, stays := spared[entry.Release]; !stays {
@@ -42,6 +48,37 @@ func (s *sweep) chooseReleases(ctx context.Context, records inventory.Records) (
 		}
 	}
 	return releases, entries, nil
+}
+
+// adoptAdded records the objects that plain Helm has added to a release since deck last wrote it.
+func (s *sweep) adoptAdded(r inventory.Release, steps *release.Uninstall) (added []inventory.Entry, err error) {
+	// They were stored before the first deletion, and what has that name by now is not the release's.
+	if r.Stage != "" {
+		return nil, nil
+	}
+	keys, err := steps.Objects()
+	for _, key := range keys {
+		key = s.Client.Resolve(key)
+		if s.Ledger.Has(key) {
+			continue
+		}
+		entry := inventory.EntryFor(key, r.Source)
+		entry.Release = r.ID()
+		entry.Origin = r.Origin
+		entry.Planned = true // so that the live object has to show that Helm wrote it
+		s.Ledger.Adopt(entry)
+		added = append(added, entry)
+	}
+	return added, err
+}
+
+// forget drops an entry. That a release's object was there first is remembered until no run would adopt it any more.
+func (s *sweep) forget(entry inventory.Entry) {
+	if entry.Found && s.uninstalling[entry.Release] {
+		s.found = append(s.found, entry.Key())
+		return
+	}
+	s.Ledger.Forget(entry.Key())
 }
 
 func (s *sweep) turn() release.Turn {
@@ -87,6 +124,10 @@ func (s *sweep) beginUninstalls(ctx context.Context, releases []*leaving) error 
 	}
 	for _, r := range releases {
 		s.Ledger.UpdateRelease(r.Release)
+	}
+	clear(s.uninstalling)
+	for _, key := range s.found {
+		s.Ledger.Forget(key)
 	}
 	// This also stores the claims that were found by their owners, which are about to go.
 	if err := s.Ledger.Commit(ctx); err != nil {

@@ -37,10 +37,13 @@ type sweep struct {
 	guarded map[object.Key]object.Key
 	// installed says of a release that the deck no longer has whether one of its name exists.
 	installed map[string]bool
+	// uninstalling holds the releases that go, until their pre-delete hooks are through. Found holds what they found.
+	uninstalling map[string]bool
+	found        []object.Key
 }
 
 func (p Pruner) newSweep() *sweep {
-	return &sweep{Pruner: p, guarded: map[object.Key]object.Key{}, installed: map[string]bool{}}
+	return &sweep{Pruner: p, guarded: map[object.Key]object.Key{}, installed: map[string]bool{}, uninstalling: map[string]bool{}}
 }
 
 func (s *sweep) keep(key object.Key, reason string) {

@@ -52,6 +52,25 @@ func (u *Uninstall) WasUp() bool {
 	})
 }
 
+// Objects returns what the release may have in the cluster: the objects of its deployed revision, and of any since.
+func (u *Uninstall) Objects() (keys []object.Key, err error) {
+	for _, revision := range u.revisions {
+		if revision.Info.Status == helm.StatusSuperseded || revision.Info.Status == helm.StatusUninstalled {
+			break
+		}
+		objects, err := parse("the stored release", revision.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range objects {
+			key := object.KeyOf(o)
+			key.Namespace = cmp.Or(key.Namespace, revision.Namespace)
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}
+
 // PreDelete returns the hooks to run before the release's objects go, in order.
 func (u *Uninstall) PreDelete() ([]DeleteHook, error) {
 	hooks := u.hooksFor(helm.HookPreDelete)
