@@ -143,6 +143,9 @@ func (j *job) stop(ctx context.Context, state provider.State, result *Change) er
 		}
 		result.Changed = state.Running
 		result.Summary = fmt.Sprintf("Stopped cluster %s. deck get starts it again.", j.Provider.Name)
+		if state.Incomplete {
+			result.Summary = fmt.Sprintf("Stopped what is left of cluster %s, which can't run again. deck get --recreate makes it anew.", j.Provider.Name)
+		}
 	}
 	return nil
 }

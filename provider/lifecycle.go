@@ -15,6 +15,8 @@ const lockTimeout = 20 * time.Minute
 // State is what there is of a cluster.
 type State struct {
 	Exists, Running bool
+	// Incomplete says that it has lost a part without which it can't run, so that Up refuses it.
+	Incomplete bool
 	// MadeByDeck is false for a cluster of the same name that another program made.
 	MadeByDeck bool
 	// Objection says why deleting it takes more than this project's word, as in "it is also used by X". It may be empty.
@@ -31,7 +33,7 @@ func (p *Provider) State(ctx context.Context) (State, error) {
 	}
 	s, err := p.driver().Inspect(ctx)
 	return State{
-		Exists: s.Exists, Running: s.Running && !s.HalfMade && s.Lost == "",
+		Exists: s.Exists, Running: s.Running && !s.HalfMade && s.Lost == "", Incomplete: s.Lost != "" && !s.HalfMade,
 		MadeByDeck: s.HalfMade || s.MadeByDeck(), Objection: objection(s, p.options.Origin),
 	}, err
 }
