@@ -31,7 +31,7 @@ func TestWhatAStrangersHookMadeAnewIsNotDecks(t *testing.T) {
 
 func TestWhatAKilledRunMadeStaysDecksWhenItLeavesItsRelease(t *testing.T) {
 	w := parallelWorld(t)
-	w.killInstallAt("/configmaps", helmSource+chartFiles(configMap("moved", "")))
+	w.killInstallAt("/configmaps", helmSource+chartFiles(hookMap("moved", "helm.sh/hook: pre-install")))
 	w.expect("configmap/moved")
 	w.install(inline("a", "", configMap("moved", "")))
 	w.quickRemove()

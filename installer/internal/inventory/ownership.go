@@ -54,7 +54,7 @@ func (e Entry) writesAs(manager string, live metav1.Object) bool {
 		return manager == kube.DeckManager
 	}
 	marks := live.GetAnnotations()
-	return marks[object.ReleaseNameAnnotation] != "" || marks[hookAnnotation] != "" && (e.Hook || e.Planned)
+	return marks[object.ReleaseNameAnnotation] != "" || marks[hookAnnotation] != "" && e.Hook
 }
 
 // MakerOnceWritten is MakerOf for an object that a run is writing. One that a release takes over counts as deck's.
