@@ -120,7 +120,7 @@ linters:
           files: ["${base-path}/installer/internal/apply/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *object, *plan, *kube, &inventory github.com/getdeck/deck/installer/internal/inventory, &release github.com/getdeck/deck/installer/internal/release]
+          allow: [*deckfile, *shared, *object, *plan, *kube, &inventory github.com/getdeck/deck/installer/internal/inventory, &release github.com/getdeck/deck/installer/internal/release, github.com/getdeck/deck/installer/internal/prune]
         prune:
           files: ["${base-path}/installer/internal/prune/*.go", "!$test"]
           list-mode: lax

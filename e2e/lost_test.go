@@ -23,6 +23,7 @@ decks: [{name: d}]
 	contains(t, u.deck("get", dir), "has lost k3d-e2e-lost-agent-1, and goes on")
 	lose("serverlb")
 	contains(t, u.get(dir).Error, "has lost its load balancer", "k3d-e2e-lost-server-0 and k3d-e2e-lost-agent-0", "--recreate")
+	contains(t, u.deck("stop", dir), "Stopped what is left of cluster e2e-lost", "--recreate")
 	lose("server-0")
 	contains(t, u.get(dir).Error, "has lost its server", "k3d-e2e-lost-agent-0")
 	contains(t, u.deck("ps"), "incomplete", dir)

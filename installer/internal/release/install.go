@@ -35,6 +35,8 @@ type Applier interface {
 	Rendered(entries []plan.Entry, previous []*object.Object) error
 	// Apply writes entries[from:to] in a phase, and returns when they are applied and, for a hook, complete.
 	Apply(phase plan.Phase, from, to int) error
+	// DeleteHook deletes a hook's object if that is safe, and returns when it has gone.
+	DeleteHook(key object.Key) error
 }
 
 // Mark returns an object with the marks by which Helm knows it for this release's.
