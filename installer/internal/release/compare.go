@@ -95,7 +95,8 @@ func allEqual[T any](values []T) bool {
 
 func allOfType[T any](stored any, samples []any) (typed T, others []T, ok bool) {
 	for _, sample := range samples {
-		if typed, ok = sample.(T); !ok {
+		typed, ok = sample.(T)
+		if !ok {
 			return typed, nil, false
 		}
 		others = append(others, typed)

@@ -152,7 +152,8 @@ func (i *installing) announce(revision *helm.Release) (err error) {
 	var entries []plan.Entry
 	for _, s := range i.chart.steps(revision, i.upgrade) {
 		from := len(entries)
-		if entries, err = appendEntries(entries, s.name, s.text, s.phase); err != nil {
+		entries, err = appendEntries(entries, s.name, s.text, s.phase)
+		if err != nil {
 			return err
 		}
 		i.pending = append(i.pending, span{s.phase, from, len(entries)})

@@ -78,7 +78,8 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 		return Preview{}, err
 	}
 	for _, file := range rendered.CRDs {
-		if preview.CRDs, err = appendEntries(preview.CRDs, file.Name, string(file.Data), plan.ChartCRD); err != nil {
+		preview.CRDs, err = appendEntries(preview.CRDs, file.Name, string(file.Data), plan.ChartCRD)
+		if err != nil {
 			return Preview{}, err
 		}
 	}
@@ -203,7 +204,8 @@ func (c Chart) entries(rendered *helm.Release, upgrade bool) (entries []plan.Ent
 		if c.TemplateOnly {
 			s.phase = plan.Plain
 		}
-		if entries, err = appendEntries(entries, s.name, s.text, s.phase); err != nil {
+		entries, err = appendEntries(entries, s.name, s.text, s.phase)
+		if err != nil {
 			return nil, err
 		}
 	}

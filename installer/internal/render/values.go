@@ -24,7 +24,8 @@ func pack(original any) (packed value, err error) {
 	case map[string]any:
 		packed = value{IsMap: true, Map: make(map[string]value, len(v))}
 		for key, inner := range v {
-			if packed.Map[key], err = pack(inner); err != nil {
+			packed.Map[key], err = pack(inner)
+			if err != nil {
 				return packed, err
 			}
 		}
@@ -32,7 +33,8 @@ func pack(original any) (packed value, err error) {
 	case []any:
 		packed = value{IsList: true, List: make([]value, len(v))}
 		for i, inner := range v {
-			if packed.List[i], err = pack(inner); err != nil {
+			packed.List[i], err = pack(inner)
+			if err != nil {
 				return packed, err
 			}
 		}
