@@ -130,6 +130,10 @@ func TestAQuickStartMakesTheClusterThatK3dMakes(t *testing.T) {
 	}
 	lacks(t, u.deck("get", dir), "one after another")
 	check()
+	server := u.run("docker", "inspect", "--format", "{{.Config.Cmd}} {{.Config.Env}} {{.Config.Labels}}", "k3d-e2e-same-server-0")
+	for _, ofSeveralServers := range []string{"--cluster-init", "K3S_URL", "k3d.server.init"} {
+		lacks(t, server, ofSeveralServers)
+	}
 	u.run(binary("k3d"), "cluster", "stop", "e2e-same")
 	u.run(binary("k3d"), "cluster", "start", "e2e-same")
 	check()

@@ -119,7 +119,7 @@ func (d *Driver) runTogether(ctx context.Context, engine client.APIClient, confi
 	var group sync.WaitGroup
 	group.Go(alongside)
 	defer group.Wait()
-	if err := k3dclient.ClusterCreate(ctx, runtimes.Docker, cluster, opts); err != nil {
+	if err := createAtOnce(ctx, cluster, opts); err != nil {
 		return quickStartError{err}
 	}
 	info, err := environmentInfo(ctx, cluster)
