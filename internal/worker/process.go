@@ -93,7 +93,8 @@ func (p *process) end() {
 	_ = p.command.Wait()
 }
 
-var outOfMemory = regexp.MustCompile(`out of memory|cannot allocate memory|failed to create new OS thread|pthread_create failed`)
+// outOfMemory matches how Go's runtime says so. With the race detector, it runs out of addresses first.
+var outOfMemory = regexp.MustCompile(`out of memory|cannot allocate memory|address space collisions|failed to create new OS thread|pthread_create failed`)
 
 // causeOfDeath says why a child has stopped answering. It never quotes the child, whose last words may hold any value.
 func (p *process) causeOfDeath(memory int64) error {
