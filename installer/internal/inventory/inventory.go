@@ -110,6 +110,12 @@ func (e Entry) storesAs(other Entry) bool {
 // IsDeleteHook reports whether the object was written by the removal of its release.
 func (e Entry) IsDeleteHook() bool { return e.Hook && e.Source == "" }
 
+// IsDerived reports whether the entry is of a claim or volume that one of the deck's objects made, and deck never wrote.
+func (e Entry) IsDerived() bool {
+	kind := e.Key().GroupKind
+	return (kind == object.Claim || kind == object.Volume) && e.UID != "" && e.Hash == "" && e.Release == "" && !e.Planned && !e.Found
+}
+
 // Key returns the key of the entry's object.
 func (e Entry) Key() object.Key {
 	return object.Named(schema.GroupKind{Group: e.Group, Kind: e.Kind}, e.Namespace, e.Name)

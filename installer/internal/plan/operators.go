@@ -80,21 +80,15 @@ func (p *planner) workloadsByGrantedGroup() map[string][]*Node {
 	return byGroup
 }
 
-// writableGroups returns the API groups in which a binding allows updates, such as that of a status.
-func (p *planner) writableGroups(binding *Node) (groups []string) {
+// writableGroups returns the API groups in which a binding allows updates.
+func (p *planner) writableGroups(binding *Node) []string {
 	role := p.roleOf(binding)
 	if role == nil && object.Text(binding.Object.Object, "roleRef", "name") == "cluster-admin" {
 		return []string{rbacv1.APIGroupAll}
 	} else if role == nil {
 		return nil
 	}
-	updates := func(verb string) bool { return verb == "update" || verb == "patch" || verb == rbacv1.VerbAll }
-	for _, rule := range object.As[rbacv1.Role](role.Object.Object).Rules {
-		if slices.ContainsFunc(rule.Verbs, updates) {
-			groups = append(groups, rule.APIGroups...)
-		}
-	}
-	return groups
+	return object.WritableGroups(role.Object)
 }
 
 // misspeltRules warns of a readiness rule that applies to nothing in the deck, but nearly does. One that is far from

@@ -30,6 +30,8 @@ func (s *sweep) choose(ctx context.Context, entries []inventory.Entry) error {
 			s.postpone(key, "it can't be read")
 		case live == nil:
 			s.Ledger.Forget(entry.Key())
+		case entry.IsDerived() && entry.UID != inventory.ShortUID(live):
+			s.Ledger.Forget(entry.Key()) // its successor is judged by its own owners
 		default:
 			s.consider(ctx, target{Entry: entry, key: key, live: live})
 		}
@@ -67,6 +69,10 @@ func (s *sweep) spare(t target, verdict deletion.Verdict) {
 		return
 	}
 	s.keep(t.key, verdict.Reason)
+	if t.wave() == storage {
+		s.disowned = append(s.disowned, t.Key())
+		return
+	}
 	s.forget(t.Entry)
 }
 

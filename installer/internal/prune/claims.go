@@ -12,7 +12,7 @@ import (
 	"github.com/getdeck/deck/internal/deletion"
 )
 
-// settleData finds the data that would go with the targets, asks about it, and keeps the owners of what stays.
+// settleData finds the data that would go with the targets, asks about it, and keeps what the rest depends on.
 func (s *sweep) settleData(ctx context.Context) error {
 	lineage, err := traceLineage(ctx, s.Client, s.targets)
 	if err != nil {
@@ -22,14 +22,21 @@ func (s *sweep) settleData(ctx context.Context) error {
 		return err
 	}
 	blindSpots := slices.DeleteFunc(lineage.blindSpots, func(b blindSpot) bool { return !slices.ContainsFunc(s.targets, b.covers) })
+	var staying []target
 	if agreed := s.askAboutData(blindSpots); !agreed {
 		for _, b := range blindSpots {
 			for _, t := range s.takeTargets(b.covers) {
 				s.postpone(t.key, "deck can't tell whether it owns "+b.what+". deck remove -y deletes it")
+				staying = append(staying, t)
 			}
 		}
 	}
-	s.spareOwners(lineage.holders)
+	staying = append(staying, s.spareOwners(lineage.holders)...)
+	// An operator's source may have claims and finalizers of its own.
+	for len(staying) > 0 {
+		staying = s.spareOperators(ctx, staying)
+		staying = append(staying, s.spareOwners(lineage.holders)...)
+	}
 	return nil
 }
 
@@ -118,7 +125,7 @@ func (s *sweep) askAboutData(blindSpots []blindSpot) (agreed bool) {
 }
 
 // spareOwners keeps what a claim or volume that stays depends on, since the garbage collector would take that too.
-func (s *sweep) spareOwners(holders []holder) {
+func (s *sweep) spareOwners(holders []holder) (spared []target) {
 	going := map[object.Key]bool{}
 	for _, t := range s.targets {
 		going[t.key] = true
@@ -139,6 +146,8 @@ func (s *sweep) spareOwners(holders []holder) {
 		}
 		for _, t := range s.takeTargets(func(t target) bool { return slices.Contains(h.ancestors, t.key) }) {
 			s.postpone(t.key, fmt.Sprintf("deleting it would delete the %s %s", noun, h.key.Name))
+			spared = append(spared, t)
 		}
 	}
+	return spared
 }

@@ -108,7 +108,7 @@ func (s *sweep) deleteBatch(parent context.Context, batch []target) error {
 	}
 	stuck, err := s.awaitGone(ctx, batch)
 	if err != nil && parent.Err() == nil && stuck != nil {
-		return fmt.Errorf("%s is still there after %s: %s. deck never strips a finalizer. Fix what should, and run the same command again",
+		return fmt.Errorf("%s is still there after %s: %s. deck never strips a finalizer. Get its controller running, and run the same command again",
 			object.KeyOf(stuck), words.Duration(s.Timeout), heldBy(stuck))
 	} else if err != nil {
 		return err

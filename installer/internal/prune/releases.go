@@ -127,7 +127,9 @@ func (s *sweep) beginUninstalls(ctx context.Context, releases []*leaving) error 
 	}
 	clear(s.uninstalling)
 	for _, key := range s.found {
-		s.Ledger.Forget(key)
+		if slices.ContainsFunc(releases, func(r *leaving) bool { return r.ID() == s.Ledger.Get(key).Release }) {
+			s.Ledger.Forget(key)
+		}
 	}
 	// This also stores the claims that were found by their owners, which are about to go.
 	if err := s.Ledger.Commit(ctx); err != nil {

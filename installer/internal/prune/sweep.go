@@ -35,6 +35,10 @@ type sweep struct {
 	hooks []object.Key
 	// guarded maps each object on which a claim that stays depends to that claim.
 	guarded map[object.Key]object.Key
+	// disowned holds the claims and volumes that stay for good. Without their entries, they would pass for the work of their owners.
+	disowned []object.Key
+	// sparedSources holds the sources that stay whole, for their operators.
+	sparedSources []string
 	// installed says of a release that the deck no longer has whether one of its name exists.
 	installed map[string]bool
 	// uninstalling holds the releases that go, until their pre-delete hooks are through. Found holds what they found.
@@ -81,6 +85,7 @@ func (s *sweep) run(ctx context.Context, records inventory.Records) error {
 	if err := s.settleData(ctx); err != nil {
 		return err
 	}
+	releases = slices.DeleteFunc(releases, func(r *leaving) bool { return slices.Contains(s.sparedSources, r.Source) })
 	if err := s.beginUninstalls(ctx, releases); err != nil {
 		return err
 	}
@@ -93,5 +98,19 @@ func (s *sweep) run(ctx context.Context, records inventory.Records) error {
 	if err := s.chooseHooks(ctx); err != nil {
 		return err
 	}
-	return s.deleteWaves(ctx, finalized, namespaces)
+	if err := s.deleteWaves(ctx, finalized, namespaces); err != nil {
+		return err
+	}
+	s.forgetDisowned()
+	return nil
+}
+
+// forgetDisowned drops those entries, unless a later sweep has something left to delete that may own them.
+func (s *sweep) forgetDisowned() {
+	if s.needsHome {
+		return
+	}
+	for _, key := range s.disowned {
+		s.Ledger.Forget(key)
+	}
 }
