@@ -78,7 +78,9 @@ type Entry struct {
 	Origin string `json:"origin,omitempty"`
 	// Release is namespace/name of the release that holds it.
 	Release string `json:"release,omitempty"`
-	Hook    bool   `json:"hook,omitempty"`
+	// FormerRelease is the release that it has left, and whose marks it may still have.
+	FormerRelease string `json:"formerRelease,omitempty"`
+	Hook          bool   `json:"hook,omitempty"`
 	// Found says that it existed before deck wrote it, so deck never deletes it.
 	Found bool `json:"found,omitempty"`
 	// Hash is of what was last written, and ResourceVersion is what that write returned. While both hold, there is nothing to do.

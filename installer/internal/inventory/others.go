@@ -17,6 +17,9 @@ type OtherDeck struct {
 	entry Entry
 }
 
+// Found reports whether it was there before that deck.
+func (o OtherDeck) Found() bool { return o.found }
+
 // HasAsHookOf reports whether the other deck has the object only as a hook of this very release.
 func (o OtherDeck) HasAsHookOf(release string) bool {
 	return o.entry.Hook && o.entry.Release == release

@@ -50,6 +50,9 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 	if moves := old.Release != entry.Release || old.Hook != entry.Hook; moves && live != nil && !old.written && l.MakerOf(before, live) == deletion.Deck {
 		old.UID = ShortUID(live)
 	}
+	if old.Release != "" && old.Release != entry.Release {
+		old.FormerRelease = old.Release
+	}
 	old.Source = entry.Source
 	old.Release = entry.Release
 	old.Hook = entry.Hook

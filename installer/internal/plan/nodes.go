@@ -187,8 +187,7 @@ func (p *planner) indexNodes() {
 		case n.GroupKind == object.APIService && len(object.Services(n.Object)) > 0:
 			p.apiServices[schema.GroupVersion{Group: object.Text(spec, "group"), Version: object.Text(spec, "version")}] = n
 		case object.IsBinding(n.GroupKind):
-			for _, subject := range object.Maps(n.Object.Object, "subjects") {
-				account := object.Named(schema.GroupKind{Kind: object.Text(subject, "kind")}, object.Text(subject, "namespace"), object.Text(subject, "name"))
+			for _, account := range object.Subjects(n.Object, n.Namespace) {
 				p.bindings[account] = append(p.bindings[account], n)
 			}
 		}

@@ -115,11 +115,7 @@ func (p *planner) roleNeeds() {
 
 // roleOf returns a binding's role, if the deck holds it.
 func (p *planner) roleOf(binding *Node) *Node {
-	role := object.Named(object.ClusterRole, "", object.Text(binding.Object.Object, "roleRef", "name"))
-	if object.Text(binding.Object.Object, "roleRef", "kind") == object.Role.Kind {
-		role = object.Named(object.Role, binding.Namespace, role.Name)
-	}
-	return p.find(binding, role)
+	return p.find(binding, object.RoleOf(binding.Object, binding.Namespace))
 }
 
 // workloadNeeds puts a workload after what its pods name. A pod that starts too soon backs off for minutes.

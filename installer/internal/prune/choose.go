@@ -69,11 +69,24 @@ func (s *sweep) spare(t target, verdict deletion.Verdict) {
 		return
 	}
 	s.keep(t.key, verdict.Reason)
-	if t.wave() == storage {
-		s.disowned = append(s.disowned, t.Key())
+	if t.wave() == storage || len(t.live.OwnerReferences) > 0 || t.key == s.Ledger.Home() {
+		s.disowned = append(s.disowned, t)
 		return
 	}
 	s.forget(t.Entry)
+}
+
+// forgetDisowned drops those entries, unless a later sweep may need them to spare the same objects.
+func (s *sweep) forgetDisowned() {
+	if s.needsHome {
+		return
+	}
+	for _, t := range s.disowned {
+		// Pruning leaves the rest of the deck, and so perhaps an owner.
+		if s.deletesData || t.wave() != storage || len(t.live.OwnerReferences) == 0 {
+			s.Ledger.Forget(t.Entry.Key())
+		}
+	}
 }
 
 func doubtOf(ledger *inventory.Ledger) string {
@@ -90,11 +103,13 @@ func (s *sweep) whoNeeds(ctx context.Context, t target) string {
 	if other, shared := s.Ledger.SharesObject(t.key); shared {
 		return hasItToo(other)
 	}
-	// What was kept when its release went still has that release's marks.
-	if release := s.Ledger.ForeignRelease(t.live); release != "" && (release != t.Release || s.isInstalled(ctx, release)) {
+	// An object that has outlived one of the deck's releases still has its marks.
+	release := s.Ledger.ForeignRelease(t.live)
+	wasDecks := release == t.Release || release == t.FormerRelease
+	if release != "" && (!wasDecks || s.isInstalled(ctx, release)) {
 		return "it belongs to the Helm release " + release
 	}
-	if t.live.Annotations["helm.sh/resource-policy"] == "keep" && t.Release != "" {
+	if t.live.Annotations["helm.sh/resource-policy"] == "keep" && (t.Release != "" || t.IsDerived()) {
 		return "it has helm.sh/resource-policy: keep"
 	}
 	return ""

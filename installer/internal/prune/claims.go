@@ -21,13 +21,18 @@ func (s *sweep) settleData(ctx context.Context) error {
 	if err := s.addDerivedClaims(ctx, lineage); err != nil {
 		return err
 	}
+	for _, t := range s.disowned {
+		if t.wave() != storage {
+			lineage.add(ctx, member{t.key, t.live})
+		}
+	}
 	blindSpots := slices.DeleteFunc(lineage.blindSpots, func(b blindSpot) bool { return !slices.ContainsFunc(s.targets, b.covers) })
-	var staying []target
+	var staying []member
 	if agreed := s.askAboutData(blindSpots); !agreed {
 		for _, b := range blindSpots {
 			for _, t := range s.takeTargets(b.covers) {
 				s.postpone(t.key, "deck can't tell whether it owns "+b.what+". deck remove -y deletes it")
-				staying = append(staying, t)
+				staying = append(staying, member{t.key, t.live})
 			}
 		}
 	}
@@ -51,6 +56,8 @@ func (s *sweep) addDerivedClaims(ctx context.Context, lineage *lineage) error {
 		entry := inventory.EntryFor(h.key, maker.Source)
 		entry.Origin = maker.Origin
 		entry.UID = inventory.ShortUID(h.live)
+		other, _ := s.Ledger.SharesObject(h.key)
+		entry.Found = other.Found()
 		s.Ledger.Adopt(entry)
 		derived = append(derived, entry)
 	}
@@ -76,8 +83,13 @@ func (t target) made(claim *kube.Meta, templates []map[string]any) bool {
 	if claim.Namespace != t.key.Namespace || claim.CreationTimestamp.Before(&t.live.CreationTimestamp) {
 		return false
 	}
+	return isNamedAfter(claim.Name, t.Name, templates)
+}
+
+// isNamedAfter reports whether a claim has a name that a StatefulSet gives to those that it makes from its templates.
+func isNamedAfter(claim, set string, templates []map[string]any) bool {
 	return slices.ContainsFunc(templates, func(template map[string]any) bool {
-		ordinal, named := strings.CutPrefix(claim.Name, object.Text(template, "metadata", "name")+"-"+t.Name+"-")
+		ordinal, named := strings.CutPrefix(claim, object.Text(template, "metadata", "name")+"-"+set+"-")
 		return named && ordinal != "" && strings.Trim(ordinal, "0123456789") == ""
 	})
 }
@@ -124,8 +136,9 @@ func (s *sweep) askAboutData(blindSpots []blindSpot) (agreed bool) {
 	return agreed
 }
 
-// spareOwners keeps what a claim or volume that stays depends on, since the garbage collector would take that too.
-func (s *sweep) spareOwners(holders []holder) (spared []target) {
+// spareOwners keeps what a holder that stays depends on, since the garbage collector would take that too. It returns
+// the ancestors of each holder for which it kept something.
+func (s *sweep) spareOwners(holders []holder) (spared []member) {
 	going := map[object.Key]bool{}
 	for _, t := range s.targets {
 		going[t.key] = true
@@ -135,19 +148,33 @@ func (s *sweep) spareOwners(holders []holder) (spared []target) {
 			continue
 		}
 		for _, ancestor := range h.ancestors {
-			s.guarded[ancestor] = h.key
+			s.guarded[ancestor.key] = h.key
 		}
 		if !h.doomed {
 			continue
 		}
-		noun := "claim"
-		if h.key.GroupKind == object.Volume {
-			noun = "volume"
+		owners := s.takeTargets(func(t target) bool { return h.descendsFrom(t.key) })
+		for _, t := range owners {
+			s.postpone(t.key, s.whyOwnerStays(h.key))
 		}
-		for _, t := range s.takeTargets(func(t target) bool { return slices.Contains(h.ancestors, t.key) }) {
-			s.postpone(t.key, fmt.Sprintf("deleting it would delete the %s %s", noun, h.key.Name))
-			spared = append(spared, t)
+		if len(owners) > 0 {
+			spared = append(spared, h.ancestors...)
 		}
 	}
 	return spared
+}
+
+func (s *sweep) whyOwnerStays(dependent object.Key) string {
+	name := dependent.String()
+	switch dependent.GroupKind {
+	case object.Claim:
+		name = "the claim " + dependent.Name
+	case object.Volume:
+		name = "the volume " + dependent.Name
+	}
+	reason := "deleting it would delete " + name
+	if slices.ContainsFunc(s.disowned, func(t target) bool { return t.key == dependent }) {
+		reason += ". It can go once that has no owner reference, or has gone"
+	}
+	return reason
 }

@@ -61,6 +61,8 @@ func (s *sweep) deleteWaves(ctx context.Context, first, last wave) error {
 			// A custom object's finalizer may need one of an earlier source, as a queue needs its broker.
 			batches = bySource(due)
 			slices.Reverse(batches)
+		case storage:
+			batches[0] = s.holdBackUsed(ctx, due)
 		case definitions, namespaces:
 			batches[0] = s.spareOccupied(ctx, due)
 		}
@@ -108,7 +110,7 @@ func (s *sweep) deleteBatch(parent context.Context, batch []target) error {
 	}
 	stuck, err := s.awaitGone(ctx, batch)
 	if err != nil && parent.Err() == nil && stuck != nil {
-		return fmt.Errorf("%s is still there after %s: %s. deck never strips a finalizer. Get its controller running, and run the same command again",
+		return fmt.Errorf("%s is still there after %s: %s. deck never strips a finalizer. Get its controller running, with deck get if the deck has it, and run the same command again",
 			object.KeyOf(stuck), words.Duration(s.Timeout), heldBy(stuck))
 	} else if err != nil {
 		return err

@@ -88,11 +88,11 @@ func (d Discarder) discard(ctx context.Context, live *object.Object, facts delet
 		return deletion.Verdict{}, fmt.Errorf("can't find out which claims would go with %s: %w", key, err)
 	}
 	// A second owner is no safeguard, since it may be being replaced too.
-	held := slices.DeleteFunc(lineage.holders, func(h holder) bool { return !slices.Contains(h.ancestors, key) })
+	held := slices.DeleteFunc(lineage.holders, func(h holder) bool { return !h.descendsFrom(key) })
 	blind := slices.IndexFunc(lineage.blindSpots, func(b blindSpot) bool { return b.covers(target{key: key}) })
 	switch {
 	case detach:
-		err = d.detach(ctx, live, held, lineage.existing)
+		err = d.detach(ctx, live, held)
 	case len(held) > 0:
 		facts.Needed = held[0].key.String() + " depends on it"
 	case blind >= 0:
@@ -114,20 +114,16 @@ func (d Discarder) discard(ctx context.Context, live *object.Object, facts delet
 
 // detach cuts each line of owners right below an object and its pods. An owner in between stays with its claim, since
 // its controller would put back a reference that was taken off the claim itself.
-func (d Discarder) detach(ctx context.Context, live *object.Object, held []holder, existing *kube.Existing) error {
+func (d Discarder) detach(ctx context.Context, live *object.Object, held []holder) error {
 	line := map[object.Key]bool{}
 	going := []metav1.Object{live}
 	for _, h := range held {
 		line[h.key] = true
-		for _, key := range h.ancestors {
-			owner, err := existing.Lookup(ctx, key)
-			if err != nil {
-				return err
-			}
-			if key.GroupKind == object.Pod && metav1.IsControlledBy(owner, live) {
-				going = append(going, owner)
-			} else if owner.UID != live.GetUID() {
-				line[key] = true
+		for _, owner := range h.ancestors {
+			if owner.key.GroupKind == object.Pod && metav1.IsControlledBy(owner.live, live) {
+				going = append(going, owner.live)
+			} else if owner.live.UID != live.GetUID() {
+				line[owner.key] = true
 			}
 		}
 	}

@@ -12,14 +12,23 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-// holder is a claim or a volume, with all that the garbage collector would follow to it.
-type holder struct {
+// member is a live object.
+type member struct {
 	key  object.Key
 	live *kube.Meta
+}
+
+// holder is a claim, a volume or an object that must stay, with all that the garbage collector would follow to it.
+type holder struct {
+	member
 	// ancestors holds its owners, their owners and so on.
-	ancestors []object.Key
+	ancestors []member
 	// doomed says that it would go if all the targets did.
 	doomed bool
+}
+
+func (h holder) descendsFrom(key object.Key) bool {
+	return slices.ContainsFunc(h.ancestors, func(ancestor member) bool { return ancestor.key == key })
 }
 
 // blindSpot is a place where deck can't see what would go with an object.
@@ -79,15 +88,19 @@ func (l *lineage) trace(ctx context.Context, q kube.Query) (listed bool, err err
 		return false, err
 	}
 	for i := range metas {
-		live := &metas[i]
-		if live.DeletionTimestamp != nil {
-			continue
-		}
-		h := holder{key: object.Named(q.Kind, live.Namespace, live.Name), live: live}
-		h.doomed = l.climb(ctx, &h, live, map[object.Key]bool{})
-		l.holders = append(l.holders, h)
+		l.add(ctx, member{object.Named(q.Kind, metas[i].Namespace, metas[i].Name), &metas[i]})
 	}
 	return true, ctx.Err()
+}
+
+// add makes an object a holder, unless it is going already.
+func (l *lineage) add(ctx context.Context, m member) {
+	if m.live.DeletionTimestamp != nil {
+		return
+	}
+	h := holder{member: m}
+	h.doomed = l.climb(ctx, &h, m.live, map[object.Key]bool{})
+	l.holders = append(l.holders, h)
 }
 
 // climb notes an object's ancestors for a holder, and reports whether the object would be collected: one of its owners
@@ -107,7 +120,7 @@ func (l *lineage) climb(ctx context.Context, h *holder, of *kube.Meta, visited m
 		}
 		if _, seen := visited[key]; !seen {
 			visited[key] = false
-			h.ancestors = append(h.ancestors, key)
+			h.ancestors = append(h.ancestors, member{key, owner})
 			_, isTarget := l.targets[key]
 			collected := l.climb(ctx, h, owner, visited)
 			visited[key] = collected || isTarget
@@ -126,8 +139,8 @@ func isEphemeral(claim object.Key, owner metav1.OwnerReference) bool {
 
 // firstTarget returns the nearest of a holder's ancestors that is a target. A holder that is doomed has one.
 func (l *lineage) firstTarget(h holder) target {
-	for _, key := range h.ancestors {
-		if t, isTarget := l.targets[key]; isTarget {
+	for _, ancestor := range h.ancestors {
+		if t, isTarget := l.targets[ancestor.key]; isTarget {
 			return t
 		}
 	}

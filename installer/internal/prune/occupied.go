@@ -79,13 +79,13 @@ func (s *sweep) occupant(ctx context.Context, q kube.Query, check leftoverCheck)
 	}
 	for _, meta := range metas {
 		key := object.Named(q.Kind, meta.Namespace, meta.Name)
-		claim, guarded := s.guarded[key]
+		dependent, guarded := s.guarded[key]
 		switch {
 		case guarded && meta.DeletionTimestamp == nil:
-			return "it holds " + key.String() + ", on which " + claim.String() + " depends"
+			return "it holds " + key.String() + ", on which " + dependent.String() + " depends"
 		case meta.DeletionTimestamp != nil, s.isIncidental(key, &meta):
 		case q.Kind != object.Claim && check.isLeftover(ctx, &meta, nil):
-		case s.Ledger.Has(key):
+		case s.Ledger.Has(key), s.unwanted[key]:
 			return "it holds " + key.String() + ", which is kept"
 		default:
 			return "it holds " + key.String() + ", which deck didn't make"

@@ -125,7 +125,9 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 		if e.IsDeleteHook() && !slices.ContainsFunc(recorded, isItsRelease) {
 			return keys[kinds.Resolve(e.Key())]
 		}
-		return keys[kinds.Resolve(e.Key())] || spared(e.Source) || hookStays
+		// No source lists what one of its objects has made.
+		_, sourceStays := skipped[e.Source]
+		return keys[kinds.Resolve(e.Key())] || spared(e.Source) || hookStays || e.IsDerived() && sourceStays
 	})
 	return stored
 }

@@ -16,6 +16,8 @@ type target struct {
 	live *kube.Meta
 	// agreed says that the user has accepted the loss of its data.
 	agreed bool
+	// user names what was still using it, if it is a claim or a volume.
+	user string
 }
 
 // sweep is one deletion of objects and releases.
@@ -30,15 +32,18 @@ type sweep struct {
 	needsHome bool
 	// homeDeleted says that the namespace that holds the inventory has gone.
 	homeDeleted bool
-	targets     []target
+	// unwanted holds the keys of the entries that the sweep was given.
+	unwanted map[object.Key]bool
+	targets  []target
 	// hooks holds the objects of delete hooks, which go after all but the namespaces.
 	hooks []object.Key
-	// guarded maps each object on which a claim that stays depends to that claim.
+	// guarded maps each object on which a holder that stays depends to that holder.
 	guarded map[object.Key]object.Key
-	// disowned holds the claims and volumes that stay for good. Without their entries, they would pass for the work of their owners.
-	disowned []object.Key
-	// sparedSources holds the sources that stay whole, for their operators.
-	sparedSources []string
+	// disowned holds what stays for good, but keeps its entry while anything else of the deck is left: storage and objects
+	// with owners, which would go with those, and the namespace that holds the inventory.
+	disowned []target
+	// sparedSources holds the sources that stay whole, for the operators of sparedGroups.
+	sparedSources, sparedGroups []string
 	// installed says of a release that the deck no longer has whether one of its name exists.
 	installed map[string]bool
 	// uninstalling holds the releases that go, until their pre-delete hooks are through. Found holds what they found.
@@ -47,7 +52,10 @@ type sweep struct {
 }
 
 func (p Pruner) newSweep() *sweep {
-	return &sweep{Pruner: p, guarded: map[object.Key]object.Key{}, installed: map[string]bool{}, uninstalling: map[string]bool{}}
+	return &sweep{
+		Pruner: p, unwanted: map[object.Key]bool{}, guarded: map[object.Key]object.Key{},
+		installed: map[string]bool{}, uninstalling: map[string]bool{},
+	}
 }
 
 func (s *sweep) keep(key object.Key, reason string) {
@@ -57,6 +65,7 @@ func (s *sweep) keep(key object.Key, reason string) {
 // reopen takes back what was decided about an object, which is judged again later.
 func (s *sweep) reopen(key object.Key) {
 	s.takeTargets(func(t target) bool { return t.key == key })
+	s.disowned = slices.DeleteFunc(s.disowned, func(t target) bool { return t.key == key })
 	s.Kept = slices.DeleteFunc(s.Kept, func(kept Kept) bool { return kept.Object == key.String() })
 }
 
@@ -75,6 +84,7 @@ func (s *sweep) run(ctx context.Context, records inventory.Records) error {
 		return err
 	}
 	for _, entry := range entries {
+		s.unwanted[entry.Key()] = true
 		if entry.IsDeleteHook() {
 			s.hooks = append(s.hooks, entry.Key())
 		}
@@ -98,19 +108,14 @@ func (s *sweep) run(ctx context.Context, records inventory.Records) error {
 	if err := s.chooseHooks(ctx); err != nil {
 		return err
 	}
-	if err := s.deleteWaves(ctx, finalized, namespaces); err != nil {
+	// A claim that a hook's pod was using gets its turn after that hook.
+	if err := s.deleteWaves(ctx, finalized, storage); err != nil {
+		return err
+	}
+	s.spareUsed()
+	if err := s.deleteWaves(ctx, namespaces, namespaces); err != nil {
 		return err
 	}
 	s.forgetDisowned()
 	return nil
-}
-
-// forgetDisowned drops those entries, unless a later sweep has something left to delete that may own them.
-func (s *sweep) forgetDisowned() {
-	if s.needsHome {
-		return
-	}
-	for _, key := range s.disowned {
-		s.Ledger.Forget(key)
-	}
 }
