@@ -128,3 +128,12 @@ func TestTheLastDeckDeletesTheNamespaceThatHeldItsInventory(t *testing.T) {
 	}
 	testenv.Equal(t, w.isAlive("namespace/NS"), false)
 }
+
+func TestACRDStaysForAnotherDecksObject(t *testing.T) {
+	w := parallelWorld(t)
+	w.install(inline("a", "", crd("Tank", "Namespaced", "")))
+	w.deck.Name = "two"
+	w.install(inline("a", "", custom("Tank", "t")))
+	w.deck.Name = "d"
+	contains(t, w.quickRemove().Kept, w.expand("it holds Tank NS/t, which is another deck's"))
+}

@@ -80,6 +80,7 @@ func (s *sweep) occupant(ctx context.Context, q kube.Query, check leftoverCheck)
 	for _, meta := range metas {
 		key := object.Named(q.Kind, meta.Namespace, meta.Name)
 		dependent, guarded := s.guarded[key]
+		_, shared := s.Ledger.SharesObject(key)
 		switch {
 		case guarded && meta.DeletionTimestamp == nil:
 			return "it holds " + key.String() + ", on which " + dependent.String() + " depends"
@@ -87,6 +88,8 @@ func (s *sweep) occupant(ctx context.Context, q kube.Query, check leftoverCheck)
 		case q.Kind != object.Claim && check.isLeftover(ctx, &meta, nil):
 		case s.Ledger.Has(key), s.unwanted[key]:
 			return "it holds " + key.String() + ", which is kept"
+		case shared, meta.Labels[inventory.Label] != "":
+			return "it holds " + key.String() + ", which is another deck's"
 		default:
 			return "it holds " + key.String() + ", which deck didn't make"
 		}
