@@ -32,6 +32,9 @@ var (
 	must, contains, lacks = testenv.Must, testenv.Contains, testenv.Lacks
 )
 
+// shortTimeout is for a run that is meant to time out. On a busy machine, its requests still have to get through first.
+const shortTimeout = 5 * time.Second
+
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "6")

@@ -79,12 +79,12 @@ func TestAReleaseThatStaysHeldIsRefusedWithTheWayOut(t *testing.T) {
 	w.beginRevision("deck", helm.StatusPendingUpgrade)
 	w.signAs("d")
 	held := w.beginRevision("helm", helm.StatusPendingRollback)
-	w.options.Timeout = 2 * time.Second
+	w.options.Timeout = shortTimeout
 	for status, wayOut := range map[helm.Status]string{
 		helm.StatusPendingInstall: "uninstall", helm.StatusPendingUpgrade: "rollback", helm.StatusPendingRollback: "rollback", helm.StatusUninstalling: "uninstall --no-hooks",
 	} {
 		w.setStatus("helm", held, status)
-		w.fails(deck, "was not ready after 2s", "revision 3 of the Helm release NS/r is still "+status.String(), "run helm "+wayOut+" -n NS r")
+		w.fails(deck, "was not ready after 5s", "revision 3 of the Helm release NS/r is still "+status.String(), "run helm "+wayOut+" -n NS r")
 		testenv.Equal(t, w.lastRevision().Info.Status, status)
 	}
 }
@@ -93,7 +93,7 @@ func TestRemoveLeavesAReleaseThatHelmHolds(t *testing.T) {
 	w := parallelWorld(t)
 	w.install(helmSource + chartFiles(configMap("main", "")))
 	held := w.beginRevision("helm", helm.StatusPendingUpgrade)
-	w.options.Timeout = time.Second
+	w.options.Timeout = shortTimeout
 	_, err := w.remove()
 	contains(t, err, "is still pending-upgrade, held by another Helm client")
 	w.expect("configmap/main")

@@ -142,7 +142,7 @@ func TestNoClaimGoesUnasked(t *testing.T) {
 func TestRemoveNamesAStuckFinalizerAndKeepsItsController(t *testing.T) {
 	w := parallelWorld(t)
 	w.install(inline("a", "", deployment("operator", ""), crd("Widget", "Namespaced", ""), "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: w, finalizers: [x.test/cleanup]}}"))
-	w.options.Timeout = time.Second
+	w.options.Timeout = shortTimeout
 	_, err := w.remove()
 	contains(t, err, "waits for the finalizer x.test/cleanup")
 	w.expect("deployment/operator")
@@ -163,7 +163,7 @@ func TestASecondRunWaitsOrIsToldWhoHoldsTheDeck(t *testing.T) {
 	w.Await("configmap/a")
 	second := w.start(inline("a", "", configMap("b", "")))
 	w.awaitLog("which is working on this deck")
-	w.options.Timeout = time.Second
+	w.options.Timeout = shortTimeout
 	w.fails(inline("a", "", configMap("c", "")), "another deck is working on this deck: process ")
 	w.expect("!configmap/b")
 	w.Create(configMap("signal", ""))

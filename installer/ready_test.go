@@ -119,7 +119,7 @@ func TestTheGeneralRuleSaysWhatItSawAndHowToGiveARule(t *testing.T) {
 	w.install(db)
 	w.Patch(w.expand("tank.NS.test/one"), `{"status": {"phase": "Provisioning"}}`, "status")
 	w.options.Wait = true
-	w.options.Timeout = 3 * time.Second
+	w.options.Timeout = shortTimeout
 	w.fails(db, "Provisioning", "readiness: [{kind: Tank.NS.test")
 }
 
