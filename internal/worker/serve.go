@@ -32,6 +32,7 @@ func (t *Task[In, Out]) Serve() {
 		return
 	}
 	stdout := isolate()
+	limitRuntime(t.Memory)
 	go guardMemory(t.Memory)
 	orders := make(chan order[In])
 	go receive(orders)
@@ -80,14 +81,19 @@ func receive[In any](orders chan<- order[In]) {
 	}
 }
 
-// guardMemory ends the process when it holds more than limit. Go counts a block from when it is allocated, so a huge
-// one is noticed before much of it is touched.
-func guardMemory(limit int64) {
+// limitRuntime fits Go's runtime to the memory limit. It must be done before any work begins.
+func limitRuntime(limit int64) {
 	// Garbage is collected well before it could count.
 	debug.SetMemoryLimit(limit / 4 * 3)
+	// A stack's earlier, smaller copies count too, and endless recursion should meet this limit first.
 	debug.SetMaxStack(int(limit / 4))
 	// The guard must get to run beside the work.
 	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0)))
+}
+
+// guardMemory ends the process when it holds more than limit. Go counts a block from when it is allocated, so a huge
+// one is noticed before much of it is touched.
+func guardMemory(limit int64) {
 	for range time.Tick(memoryInterval) {
 		if memoryInUse() > limit {
 			os.Exit(exitOverMemory)

@@ -3,6 +3,7 @@ package worker
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -28,6 +29,13 @@ func init() {
 
 func recurse(depth int) int { return recurse(depth+1) + 1 } //nolint:staticcheck // it is meant not to end
 
+// mebibyte fills its block, as real work does. Untouched blocks come faster than a busy machine can count or collect them.
+func mebibyte() []byte {
+	block := make([]byte, 1<<20)
+	_, _ = rand.Read(block) // it never fails
+	return block
+}
+
 func act(what string, ask Ask) (string, error) {
 	switch what {
 	case "spin":
@@ -35,12 +43,13 @@ func act(what string, ask Ask) (string, error) {
 		for { //nolint:staticcheck // it is meant not to end
 		}
 	case "grow":
-		for {
-			held = append(held, make([]byte, 1<<20))
+		// It ends at four times the limit, so that a broken guard can't exhaust the machine.
+		for range 512 {
+			held = append(held, mebibyte())
 		}
 	case "litter":
-		for range 512 {
-			held = [][]byte{make([]byte, 1<<20)}
+		for range 256 {
+			held = [][]byte{mebibyte()}
 		}
 	case "recurse":
 		return strconv.Itoa(recurse(0)), nil
@@ -77,9 +86,15 @@ func TestWorkThatGoesTooFarIsStoppedAndTheNextCallWorks(t *testing.T) {
 		if limit, _ := errors.AsType[LimitError](err); string(limit) != c.want {
 			t.Errorf("%s: got %v, want %s", c.what, err, c.want)
 		}
-		if _, err := task.Call(t.Context(), "litter", 0, silent); err != nil {
+		if _, err := task.Call(t.Context(), "", 0, silent); err != nil {
 			t.Errorf("after %s: %v", c.what, err)
 		}
+	}
+}
+
+func TestGarbageDoesNotCountAgainstTheMemoryLimit(t *testing.T) {
+	if _, err := task.Call(t.Context(), "litter", 0, silent); err != nil {
+		t.Error(err)
 	}
 }
 
