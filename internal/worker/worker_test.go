@@ -29,7 +29,7 @@ func init() {
 
 func recurse(depth int) int { return recurse(depth+1) + 1 } //nolint:staticcheck // it is meant not to end
 
-// mebibyte fills its block, as real work does. Untouched blocks come faster than a busy machine can count or collect them.
+// mebibyte fills its block, so that memory is taken at the pace of real work, which the guard is made for.
 func mebibyte() []byte {
 	block := make([]byte, 1<<20)
 	_, _ = rand.Read(block) // it never fails
@@ -48,7 +48,7 @@ func act(what string, ask Ask) (string, error) {
 			held = append(held, mebibyte())
 		}
 	case "litter":
-		for range 256 {
+		for range 512 {
 			held = [][]byte{mebibyte()}
 		}
 	case "recurse":
