@@ -18,7 +18,7 @@ import (
 	"github.com/getdeck/deck/internal/worker"
 )
 
-// The limits of one rendering. docs/sources.md states them.
+// The limits of one rendering. docs/helm.md states them.
 const (
 	maxTime   = time.Minute
 	maxMemory = 1 << 30
