@@ -96,8 +96,8 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared]
-        health-kube-plan-and-render:
-          files: ["${base-path}/installer/internal/health/*.go", "${base-path}/installer/internal/render/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/kube/*.go", "!$test"]
+        health-kube-and-plan:
+          files: ["${base-path}/installer/internal/health/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/kube/*.go", "!$test"]
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, &object github.com/getdeck/deck/installer/internal/object]
@@ -115,7 +115,7 @@ linters:
           files: ["${base-path}/installer/internal/release/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *sources, *object, &plan github.com/getdeck/deck/installer/internal/plan, *kube, github.com/getdeck/deck/installer/internal/render]
+          allow: [*deckfile, *shared, *sources, *object, &plan github.com/getdeck/deck/installer/internal/plan, *kube]
         apply:
           files: ["${base-path}/installer/internal/apply/*.go", "!$test"]
           list-mode: lax

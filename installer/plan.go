@@ -16,9 +16,9 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
-	"github.com/getdeck/deck/installer/internal/render"
 	"github.com/getdeck/deck/internal/manifest"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/render"
 	"github.com/getdeck/deck/internal/worker"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
-	"github.com/getdeck/deck/installer/internal/render"
+	"github.com/getdeck/deck/internal/render"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
-	"github.com/getdeck/deck/installer/internal/render"
+	"github.com/getdeck/deck/internal/render"
 )
 
 // installing is Helm's client during an install or an upgrade. Helm makes one call for each step, in order.

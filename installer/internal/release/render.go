@@ -17,8 +17,8 @@ import (
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
-	"github.com/getdeck/deck/installer/internal/render"
 	"github.com/getdeck/deck/internal/manifest"
+	"github.com/getdeck/deck/internal/render"
 	"github.com/getdeck/deck/sources"
 )
 
@@ -58,10 +58,7 @@ type Preview struct {
 
 // Preview renders the chart with no cluster. An error means that a cluster wouldn't help.
 func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
-	capabilities := chartutil.DefaultCapabilities.Copy()
-	// Helm's default is set by its own build, and is 1.20 in any other.
-	capabilities.KubeVersion = chartutil.KubeVersion{Version: "v1.34.3", Major: "1", Minor: "34"}
-	options := render.Options{Release: c.asRevision(1, false), Capabilities: capabilities}
+	options := render.Options{Release: c.asRevision(1, false), Capabilities: render.DefaultCapabilities()}
 	if !c.SkipCRDs {
 		options.Purpose = render.WithCRDs
 	}

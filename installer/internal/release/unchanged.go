@@ -15,7 +15,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
-	"github.com/getdeck/deck/installer/internal/render"
+	"github.com/getdeck/deck/internal/render"
 )
 
 // maxSamples is how many renderings must agree before a difference isn't put down to chance.

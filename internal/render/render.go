@@ -51,6 +51,14 @@ type Options struct {
 	Later bool
 }
 
+// DefaultCapabilities returns what a chart sees when there is no cluster to ask.
+func DefaultCapabilities() *chartutil.Capabilities {
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	// Helm's default is set by its own build, and is 1.20 in any other.
+	capabilities.KubeVersion = chartutil.KubeVersion{Version: "v1.34.3", Major: "1", Minor: "34"}
+	return capabilities
+}
+
 // Purpose says what is wanted besides the objects.
 type Purpose int
 

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/worker"
 )
@@ -22,7 +21,7 @@ import (
 type Cluster struct {
 	Config *rest.Config
 	// Hides, if not nil, picks objects that lookup is not to find.
-	Hides func(*object.Object) bool
+	Hides func(*unstructured.Unstructured) bool
 	// Asked, if not nil, collects the path of each request.
 	Asked map[string]bool
 }
@@ -69,7 +68,7 @@ func (c *Cluster) get(ctx context.Context, path string) ([]byte, error) {
 
 // learnSecrets has a mask learn the Secrets of a response, since a chart may put them into any message.
 func learnSecrets(mask *redact.Redactor, body []byte) {
-	learn := func(o *object.Object) {
+	learn := func(o *unstructured.Unstructured) {
 		// Helm's records are large, and hold no bare password.
 		if o.Object["type"] != "helm.sh/release.v1" {
 			mask.LearnSecret(o)
@@ -88,7 +87,7 @@ func learnSecrets(mask *redact.Redactor, body []byte) {
 
 // hide returns a response as it would be without the hidden objects.
 func (c *Cluster) hide(body []byte) (status int, shown []byte) {
-	hidden := func(o object.Object) bool { return c.Hides(&o) }
+	hidden := func(o unstructured.Unstructured) bool { return c.Hides(&o) }
 	decoded, _, _ := unstructured.UnstructuredJSONScheme.Decode(body, nil, nil) // what isn't an object hides nothing
 	switch found := decoded.(type) {
 	case *unstructured.Unstructured:
