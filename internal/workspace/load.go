@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func (w *Workspace) HasRemoteSources() bool { return slices.ContainsFunc(w.Deck.
 
 // CheckLocal gives Target the sources that are on this machine, and makes sure that their charts keep to the limits.
 func (w *Workspace) CheckLocal(ctx context.Context) error {
-	err := w.load(ctx, func(s deckfile.Source) bool { return !w.IsRemote(s) })
+	err := w.loadForRun(ctx, func(s deckfile.Source) bool { return !w.IsRemote(s) })
 	// Only the whole plan knows what Only leaves out.
 	if err != nil || len(w.options.Only) > 0 {
 		return Usage(err)
@@ -59,15 +60,51 @@ func (w *Workspace) CheckLocal(ctx context.Context) error {
 }
 
 // LoadRemote gives Target the others.
-func (w *Workspace) LoadRemote(ctx context.Context) error { return w.load(ctx, w.IsRemote) }
+func (w *Workspace) LoadRemote(ctx context.Context) error { return w.loadForRun(ctx, w.IsRemote) }
+
+func everySource(deckfile.Source) bool { return true }
 
 // LoadAll gives Target all of its sources. Its error is ErrUsage unless a remote one has failed.
-func (w *Workspace) LoadAll(ctx context.Context) error {
-	err := w.load(ctx, func(deckfile.Source) bool { return true })
+func (w *Workspace) LoadAll(ctx context.Context) error { return w.blame(w.load(ctx, everySource)) }
+
+// blame makes the error of a load ErrUsage, unless a remote source has failed.
+func (w *Workspace) blame(err error) error {
 	if slices.ContainsFunc(w.Target.Sources, func(s sources.Source) bool { return s.Err != nil && w.IsRemote(s.Source) }) {
 		return err
 	}
 	return Usage(err)
+}
+
+// loadForRun is load, but leaves the sources that are switched off unread, so that none can fail or delay a run.
+func (w *Workspace) loadForRun(ctx context.Context, pick func(deckfile.Source) bool) error {
+	off := switchedOff(w.Deck.Sources)
+	err := w.load(ctx, func(s deckfile.Source) bool { return pick(s) && !off[s.Name] })
+	for i, s := range w.Deck.Sources {
+		if !pick(s) || !off[s.Name] {
+			continue
+		}
+		w.Target.Sources[i] = sources.Source{Source: s}
+		if slices.Contains(w.options.Only, s.Name) {
+			w.options.Warn(fmt.Sprintf("--only names %q, which is switched off, so nothing is installed for it.", s.Name))
+		}
+	}
+	return err
+}
+
+// switchedOff returns the names of the sources whose when is false, and of all that depend on them.
+func switchedOff(list []deckfile.Source) map[string]bool {
+	off := map[string]bool{}
+	isOff := func(name string) bool { return off[name] }
+	for grown := true; grown; {
+		grown = false
+		for _, s := range list {
+			if !off[s.Name] && (s.Skip || slices.ContainsFunc(s.DependsOn, isOff)) {
+				off[s.Name] = true
+				grown = true
+			}
+		}
+	}
+	return off
 }
 
 func (w *Workspace) load(ctx context.Context, pick func(deckfile.Source) bool) error {
@@ -86,10 +123,10 @@ func (w *Workspace) load(ctx context.Context, pick func(deckfile.Source) bool) e
 	return err
 }
 
-// Plan loads every source and plans the deck.
+// Plan loads the sources and plans the deck.
 func (w *Workspace) Plan(ctx context.Context) (*installer.Plan, error) {
-	if err := w.LoadAll(ctx); err != nil {
-		return nil, err
+	if err := w.loadForRun(ctx, everySource); err != nil {
+		return nil, w.blame(err)
 	}
 	p, err := installer.NewPlanContext(ctx, w.Target, w.options.Timeout)
 	if ctx.Err() != nil {

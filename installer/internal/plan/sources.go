@@ -217,6 +217,7 @@ func (p *planner) listOrder() {
 }
 
 // Closure returns the names of the given sources and of all that they need, by dependsOn or by an object's need.
+// A source that is switched off needs nothing.
 func (p *Plan) Closure(names []string) map[string]bool {
 	included := map[string]bool{}
 	var include func(s *Stage)
@@ -225,6 +226,9 @@ func (p *Plan) Closure(names []string) map[string]bool {
 			return
 		}
 		included[s.Name] = true
+		if s.Skip {
+			return
+		}
 		for _, dependency := range s.Dependencies {
 			include(dependency)
 		}
