@@ -36,7 +36,7 @@ type Budget struct {
 // InMemory is the budget for a chart or a bundle.
 func InMemory() *Budget { return &Budget{maxBytes: 256 << 20, maxEntries: 100_000} }
 
-// OnDisk is the budget for a git checkout.
+// OnDisk is the budget for a git checkout with its submodules.
 func OnDisk() *Budget { return &Budget{maxBytes: 2 << 30, maxEntries: 500_000} }
 
 // Spend counts one entry of the given size.
@@ -84,9 +84,14 @@ func (w *Writer) Add(f File) error {
 // Close ends the archive.
 func (w *Writer) Close() error { return errors.Join(w.tar.Close(), w.zip.Close()) }
 
-// Pack writes a folder as an archive, without its .git.
-func Pack(w io.Writer, dir string) error {
+// Pack writes some extra files and a folder as an archive, without the folder's .git.
+func Pack(w io.Writer, dir string, extra ...File) error {
 	out := NewWriter(w)
+	for _, file := range extra {
+		if err := out.Add(file); err != nil {
+			return err
+		}
+	}
 	budget := OnDisk()
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -169,13 +174,13 @@ func Read(data []byte, budget *Budget) ([]File, error) {
 }
 
 // Extract unpacks an archive that Pack made. No entry, even by way of a link, is written outside dir.
-func Extract(r io.Reader, dir string) error {
+func Extract(r io.Reader, dir string, budget *Budget) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return walk(r, OnDisk(), func(header *tar.Header, name string, content io.Reader) error {
+	return walk(r, budget, func(header *tar.Header, name string, content io.Reader) error {
 		if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func TestACheckoutOverTheLimitIsRefusedUnread(t *testing.T) {
 	if err := errors.Join(w.tar.WriteHeader(&tar.Header{Name: "large", Size: tooLarge}), w.zip.Close()); err != nil {
 		t.Fatal(err)
 	}
-	if err := Extract(&headerOnly, t.TempDir()); !strings.Contains(fmt.Sprint(err), want) {
+	if err := Extract(&headerOnly, t.TempDir(), OnDisk()); !strings.Contains(fmt.Sprint(err), want) {
 		t.Errorf("Extract: %v", err)
 	}
 
@@ -90,7 +90,7 @@ func TestACheckoutOverTheLimitIsRefusedUnread(t *testing.T) {
 
 func TestExtractWritesNothingThroughALink(t *testing.T) {
 	outside := t.TempDir()
-	err := Extract(bytes.NewReader(pack(t, File{Name: "link", Link: outside}, File{Name: "link/a", Data: []byte("x")})), t.TempDir())
+	err := Extract(bytes.NewReader(pack(t, File{Name: "link", Link: outside}, File{Name: "link/a", Data: []byte("x")})), t.TempDir(), OnDisk())
 	if _, missing := os.Stat(filepath.Join(outside, "a")); err == nil || missing == nil {
 		t.Errorf("got %v, and the file: %v", err, missing)
 	}

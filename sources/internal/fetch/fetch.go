@@ -22,7 +22,7 @@ type Fetcher struct {
 
 	contents memo[fetched]
 	indexes  memo[*chartIndex]
-	trees    memo[Tree]
+	trees    memo[*Tree]
 	scratch  memo[string]
 
 	mutex sync.Mutex
@@ -79,7 +79,7 @@ func (f *Fetcher) Close() {
 // download gets a thing from the network: what the pin names if there is one, else what is current.
 type download func(ctx context.Context, pinned *Pin) (fetched, error)
 
-// resolve is the one path by which remote content arrives.
+// resolve gets what a Deckfile asks for, as the lock pins it, and notes it as used.
 func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetched, error) {
 	// A Deckfile's own repository is fetched before its lock is known, and may be pinned to another commit as a source.
 	var pinned *Pin
@@ -89,37 +89,10 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 		key = key + "\x00pinned"
 	}
 	result, err := f.contents.do(key, func() (fetched, error) {
-		if pinned != nil {
-			if data, ok := readPinned(*pinned); ok {
-				return fetched{*pinned, data}, nil
-			}
-		} else if f.Lock != nil {
+		if pinned == nil && f.Lock != nil {
 			f.Warn(fmt.Sprintf("deck.lock doesn't pin %s. Run deck lock to add it.", request))
 		}
-		if f.Offline {
-			if pin, data, ok := readIndex(request.key()); ok && pinned == nil {
-				return fetched{pin, data}, nil
-			}
-			return fetched{}, fmt.Errorf("%s isn't in the cache, and --offline forbids fetching it. Run deck lock once with a network", request)
-		}
-		got, err := get(ctx, pinned)
-		if err != nil {
-			return fetched{}, err
-		}
-		if got.pin.Git == "" {
-			got.pin.Digest = Digest(got.data)
-		}
-		if pinned != nil {
-			if got.pin.Digest != pinned.Digest || got.pin.Commit != pinned.Commit {
-				return fetched{}, fmt.Errorf("%s no longer matches deck.lock: it is %s, and the lock has %s. If you expect the change, run deck lock --update",
-					request, got.pin.Digest+got.pin.Commit, pinned.Digest+pinned.Commit)
-			}
-			got.pin = *pinned
-		}
-		if err := store(got.pin, got.data); err != nil {
-			f.Warn(fmt.Sprintf("%s can't be cached: %v", request, err))
-		}
-		return got, nil
+		return f.obtain(ctx, request, pinned, get)
 	})
 	if err == nil {
 		f.mutex.Lock()
@@ -127,6 +100,45 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 		f.used = append(f.used, result.pin)
 	}
 	return result, err
+}
+
+// obtain takes what is pinned from the cache if it is there. Offline, it takes anything from there.
+func (f *Fetcher) obtain(ctx context.Context, request Pin, pinned *Pin, get download) (fetched, error) {
+	if pinned != nil {
+		if data, ok := readPinned(*pinned); ok {
+			return fetched{*pinned, data}, nil
+		}
+	} else if f.Offline {
+		if pin, data, ok := readIndex(request.key()); ok {
+			return fetched{pin, data}, nil
+		}
+	}
+	return f.fetchAnew(ctx, request, pinned, get)
+}
+
+// fetchAnew downloads a thing, checks it against its pin if it has one, and caches it.
+func (f *Fetcher) fetchAnew(ctx context.Context, request Pin, pinned *Pin, get download) (fetched, error) {
+	if f.Offline {
+		return fetched{}, fmt.Errorf("%s isn't in the cache, and --offline forbids fetching it. Run deck lock once with a network", request)
+	}
+	got, err := get(ctx, pinned)
+	if err != nil {
+		return fetched{}, err
+	}
+	if got.pin.Git == "" {
+		got.pin.Digest = Digest(got.data)
+	}
+	if pinned != nil {
+		if got.pin.Digest != pinned.Digest || got.pin.Commit != pinned.Commit {
+			return fetched{}, fmt.Errorf("%s no longer matches deck.lock: it is %s, and the lock has %s. If you expect the change, run deck lock --update",
+				request, got.pin.Digest+got.pin.Commit, pinned.Digest+pinned.Commit)
+		}
+		got.pin = *pinned
+	}
+	if err := store(got.pin, got.data); err != nil {
+		f.Warn(fmt.Sprintf("%s can't be cached: %v", request, err))
+	}
+	return got, nil
 }
 
 var (

@@ -16,8 +16,16 @@ import (
 	"github.com/getdeck/deck/sources/internal/archive"
 )
 
-// Tree is a checkout.
-type Tree struct{ Dir, Commit string }
+// Remote is a git repository.
+type Remote struct {
+	// Address is what git is given.
+	Address string
+	// Name is what the lock and the cache know it by. For a local repository that is the ref as written, so that the
+	// lock holds on another machine.
+	Name string
+	// Restricted has git refuse the transports that it keeps for addresses that the user gave.
+	Restricted bool
+}
 
 var (
 	// A revision can be neither an option nor a refspec.
@@ -39,39 +47,36 @@ func CheckGit(repository, revision string) error {
 	return nil
 }
 
-// Git checks a revision out into a temporary folder. The lock knows the repository by name, which for a local
-// one is the ref as written, so that the lock holds on another machine.
-func (f *Fetcher) Git(ctx context.Context, repository, name, revision string) (Tree, error) {
-	if err := CheckGit(repository, revision); err != nil {
-		return Tree{}, err
+// Git checks a revision out into a temporary folder, in which each submodule is an empty folder.
+func (f *Fetcher) Git(ctx context.Context, remote Remote, revision string) (*Tree, error) {
+	if err := CheckGit(remote.Address, revision); err != nil {
+		return nil, err
 	}
-	request := Pin{Git: Display(name), Requested: cmp.Or(revision, "HEAD")}
-	result, err := f.resolve(ctx, request, func(ctx context.Context, pinned *Pin) (fetched, error) {
+	request := Pin{Git: Display(remote.Name), Requested: cmp.Or(revision, "HEAD")}
+	result, err := f.resolve(ctx, request, f.cloner(remote, request))
+	if err != nil {
+		return nil, err
+	}
+	// A fresh clone is unpacked like a cached one, so that both give the same files.
+	return f.trees.do(remote.Address+"\x00"+commitKey(result.pin), func() (*Tree, error) { return f.newTree(ctx, remote, result) })
+}
+
+func (f *Fetcher) cloner(remote Remote, request Pin) download {
+	return func(ctx context.Context, pinned *Pin) (fetched, error) {
 		want := request.Requested
 		if pinned != nil {
 			want = pinned.Commit
 		}
-		commit, data, err := f.clone(ctx, repository, want)
+		commit, data, err := f.clone(ctx, remote, want)
 		if err != nil {
-			return fetched{}, fmt.Errorf("can't fetch %s at %s: %w", Display(name), want, err)
+			return fetched{}, fmt.Errorf("can't fetch %s at %s: %w", Display(remote.Name), want, err)
 		}
 		request.Commit = commit
 		return fetched{request, data}, nil
-	})
-	if err != nil {
-		return Tree{}, err
 	}
-	// A fresh clone is unpacked like a cached one, so that both give the same files.
-	return f.trees.do(commitKey(result.pin), func() (Tree, error) {
-		dir, err := f.TempDir()
-		if err != nil {
-			return Tree{}, err
-		}
-		return Tree{dir, result.pin.Commit}, archive.Extract(bytes.NewReader(result.data), dir)
-	})
 }
 
-func (f *Fetcher) clone(ctx context.Context, repository, revision string) (commit string, packed []byte, err error) {
+func (f *Fetcher) clone(ctx context.Context, remote Remote, revision string) (commit string, packed []byte, err error) {
 	dir, err := f.TempDir()
 	if err != nil {
 		return "", nil, err
@@ -79,16 +84,20 @@ func (f *Fetcher) clone(ctx context.Context, repository, revision string) (commi
 	defer os.RemoveAll(dir)
 	ctx, cancel := context.WithTimeout(ctx, maxTransfer)
 	defer cancel()
+	var env []string
+	if remote.Restricted {
+		env = []string{"GIT_PROTOCOL_FROM_USER=0"}
+	}
 	fetch := func(args ...string) error {
 		return retry(ctx, func(err error) bool { return networkFailure.MatchString(err.Error()) }, func() error {
-			_, err := git(ctx, dir, append([]string{"fetch", "--quiet"}, args...)...)
+			_, err := gitWith(ctx, dir, env, append([]string{"fetch", "--quiet"}, args...)...)
 			return err
 		})
 	}
 	if _, err := git(ctx, dir, "init", "--quiet", "--template="); err != nil {
 		return "", nil, err
 	}
-	if _, err := git(ctx, dir, "remote", "add", "--", "origin", repository); err != nil {
+	if _, err := git(ctx, dir, "remote", "add", "--", "origin", remote.Address); err != nil {
 		return "", nil, err
 	}
 	target := "FETCH_HEAD"
@@ -111,12 +120,21 @@ func (f *Fetcher) clone(ctx context.Context, repository, revision string) (commi
 	if _, err := git(ctx, dir, "checkout", "--quiet", "--detach", commit); err != nil {
 		return "", nil, err
 	}
+	record, err := recordSubmodules(ctx, dir)
+	if err != nil {
+		return "", nil, err
+	}
 	var out bytes.Buffer
-	err = archive.Pack(&out, dir)
+	err = archive.Pack(&out, dir, record...)
 	return commit, out.Bytes(), err
 }
 
 func git(ctx context.Context, dir string, args ...string) (string, error) {
+	return gitWith(ctx, dir, nil, args...)
+}
+
+// gitWith runs git with more in its environment.
+func gitWith(ctx context.Context, dir string, env []string, args ...string) (string, error) {
 	settings := []string{
 		"-c", "protocol.ext.allow=never", "-c", "core.autocrlf=false", "-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0",
 		"-c", "maintenance.auto=false", "-c", "http.lowSpeedLimit=1", "-c", fmt.Sprintf("http.lowSpeedTime=%.0f", maxSilence.Seconds()),
@@ -130,6 +148,7 @@ func git(ctx context.Context, dir string, args ...string) (string, error) {
 	})
 	// Several fetches run at once, so none can have the terminal.
 	command.Env = append(command.Env, "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
+	command.Env = append(command.Env, env...)
 	command.WaitDelay = 500 * time.Millisecond
 	var complaint bytes.Buffer
 	command.Stderr = &complaint

@@ -37,7 +37,7 @@ func gatherKustomize(ctx context.Context, r *location.Resolver, s deckfile.Sourc
 	if slices.Contains(kustomizationNames, filepath.Base(dir.Path)) && !dir.IsDir() {
 		dir = dir.Parent()
 	}
-	if err := r.Permit(dir); err != nil {
+	if err := r.Enter(ctx, dir); err != nil {
 		return SourceFiles{}, err
 	}
 	if !dir.IsDir() {

@@ -40,7 +40,7 @@ func (k *kustomizeFiles) placeOf(path string) location.Place {
 
 func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 	file := k.placeOf(path)
-	if err := k.resolver.Permit(file); err != nil {
+	if err := k.resolver.Enter(k.ctx, file); err != nil {
 		k.refusal = err
 		return nil, err
 	}
@@ -114,13 +114,7 @@ func (k *kustomizeFiles) localize(n *yaml.Node, dir location.Place, key string) 
 func (k *kustomizeFiles) localCopy(dir location.Place, ref string) (string, error) {
 	base, remote := parseRemoteBase(ref)
 	if !remote || dir.Has(ref) && !strings.Contains(ref, "://") {
-		// A base from git may not read the user's files, even when the user's own overlay brings it in.
-		if file, err := dir.Join(ref); err == nil && !strings.HasPrefix(ref, "~") {
-			if _, statErr := os.Lstat(file.Path); statErr == nil {
-				return ref, k.resolver.Permit(file)
-			}
-		}
-		return ref, nil
+		return ref, k.enterLocal(dir, ref)
 	}
 	copied, err := k.fetchRemote(dir, ref, base)
 	if err != nil {
@@ -128,6 +122,22 @@ func (k *kustomizeFiles) localCopy(dir location.Place, ref string) (string, erro
 	}
 	k.trees = append(k.trees, copied)
 	return filepath.Rel(location.RealPath(dir.Path), copied.Path)
+}
+
+// enterLocal readies an entry on disk, which kustomize looks at by itself if it is a folder.
+func (k *kustomizeFiles) enterLocal(dir location.Place, ref string) error {
+	file, err := dir.Join(ref)
+	if err != nil || strings.HasPrefix(ref, "~") {
+		return nil // what it means is for kustomize to say
+	}
+	if err := k.resolver.Reach(k.ctx, file); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(file.Path); err != nil {
+		return nil
+	}
+	// A base from git may not read the user's files, even when the user's own overlay brings it in.
+	return k.resolver.Permit(file)
 }
 
 // fetchRemote gets an entry as a file or from git. A URL without a revision may be either.
@@ -140,7 +150,7 @@ func (k *kustomizeFiles) fetchRemote(dir location.Place, ref string, base remote
 	checkout, err := k.resolver.Checkout(k.ctx, dir, base.repository, base.revision)
 	if err == nil {
 		checkout.Path = filepath.Join(checkout.Path, base.folder)
-		return checkout, k.resolver.Permit(checkout)
+		return checkout, k.resolver.Enter(k.ctx, checkout)
 	}
 	if mayBeFile {
 		if file, fileErr := k.download(location.Place{URL: address}); fileErr == nil {

@@ -30,6 +30,8 @@ type Resolver struct {
 	// Trust lets any place be read. Without it, Agreed holds the paths outside their tree that may be.
 	Trust  bool
 	Agreed []string
+
+	submodules submodules
 }
 
 // Locate resolves a source's ref, path and targetRevision against base, checking out a git ref.
@@ -48,12 +50,16 @@ func (r *Resolver) Locate(ctx context.Context, base Place, ref, path, revision s
 	}
 	path = strings.Trim(path, "/")
 	if path == "" || path == "." {
-		return found, nil
+		return found, r.Reach(ctx, found)
 	}
 	if found.URL != nil {
 		return Place{URL: found.URL.JoinPath(path)}, nil
 	}
-	return found.Join("./" + path)
+	found, err = found.Join("./" + path)
+	if err != nil {
+		return Place{}, err
+	}
+	return found, r.Reach(ctx, found)
 }
 
 // Checkout returns the top folder of a git repository at a revision.
@@ -61,11 +67,11 @@ func (r *Resolver) Checkout(ctx context.Context, base Place, repository, revisio
 	if err := fetch.CheckGit(repository, revision); err != nil {
 		return Place{}, err
 	}
-	address := repository
+	address, usersOwn := repository, false
 	if isLocalGit(repository) {
 		local, err := base.Join(repository)
 		if err == nil {
-			err = r.Permit(local)
+			err = r.Enter(ctx, local)
 		}
 		if err != nil {
 			return Place{}, err
@@ -74,10 +80,18 @@ func (r *Resolver) Checkout(ctx context.Context, base Place, repository, revisio
 		if local.URL != nil {
 			address = local.URL.String()
 		}
+		// The repository that the Deckfile itself comes from counts as from elsewhere, wherever it lies.
+		isSource := r.Deckfile != Place{}
+		usersOwn = isSource && local.URL == nil && local.Root == ""
 	}
-	tree, err := r.Fetcher.Git(ctx, address, repository, revision)
+	tree, err := r.Fetcher.Git(ctx, fetch.Remote{Address: address, Name: repository}, revision)
+	if err != nil {
+		return Place{}, err
+	}
 	dir := RealPath(tree.Dir)
-	return Place{Path: dir, Root: dir, Repository: fetch.Display(repository)}, err
+	top := Place{Path: dir, Root: dir, Repository: fetch.Display(repository)}
+	r.noteSubmodules(top, tree, usersOwn)
+	return top, nil
 }
 
 // Permit refuses a place that leaves its tree, by its name or by a link, unless the user has allowed that.
@@ -95,12 +109,20 @@ func (r *Resolver) Permit(file Place) error {
 	return fmt.Errorf("%s is outside the files that were fetched. If you trust their author, pass --trust", target)
 }
 
+// Enter readies a place for reading. Only once its submodules are there does it show where its links lead.
+func (r *Resolver) Enter(ctx context.Context, file Place) error {
+	if err := r.Reach(ctx, file); err != nil {
+		return err
+	}
+	return r.Permit(file)
+}
+
 // Read returns the content of a file.
 func (r *Resolver) Read(ctx context.Context, file Place) ([]byte, error) {
 	if file.URL != nil {
 		return r.Fetcher.URL(ctx, file.URL.String())
 	}
-	if err := r.Permit(file); err != nil {
+	if err := r.Enter(ctx, file); err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(file.Path)

@@ -2,6 +2,7 @@ package location
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -18,7 +19,10 @@ func (r *Resolver) Walk(ctx context.Context, dir Place, keep func(name string, i
 	budget := archive.InMemory()
 	var visit func(folder Place, prefix string, above []string) error
 	visit = func(folder Place, prefix string, above []string) error {
-		if err := r.Permit(folder); err != nil {
+		err := r.Enter(ctx, folder)
+		if _, excluded := errors.AsType[excludedError](err); excluded && prefix != "" {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		resolved := RealPath(folder.Path)
@@ -33,10 +37,7 @@ func (r *Resolver) Walk(ctx context.Context, dir Place, keep func(name string, i
 			name := path.Join(prefix, entry.Name())
 			inner := folder
 			inner.Path = filepath.Join(folder.Path, entry.Name())
-			info, err := os.Stat(inner.Path)
-			if err != nil {
-				info, err = entry.Info() // a broken link matters only if it is kept
-			}
+			info, err := r.stat(ctx, inner, func(info os.FileInfo) bool { return keep(name, info) })
 			if err != nil {
 				return err
 			}
@@ -63,3 +64,26 @@ func (r *Resolver) Walk(ctx context.Context, dir Place, keep func(name string, i
 	err := visit(dir, "", nil)
 	return files, err
 }
+
+// stat describes what a folder's entry leads to, or else the link itself, which matters only if it is kept.
+func (r *Resolver) stat(ctx context.Context, entry Place, keep func(os.FileInfo) bool) (os.FileInfo, error) {
+	if info, err := os.Stat(entry.Path); err == nil {
+		return info, nil
+	}
+	link, err := os.Lstat(entry.Path)
+	if err != nil || !keep(asFolder{link}) {
+		return link, err
+	}
+	// It may lead to a folder in a submodule that isn't there yet.
+	if err := r.Reach(ctx, entry); err != nil && !IsAbsent(err) {
+		return nil, err
+	}
+	if info, err := os.Stat(entry.Path); err == nil {
+		return info, nil
+	}
+	return link, nil
+}
+
+type asFolder struct{ os.FileInfo }
+
+func (asFolder) IsDir() bool { return true }
