@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -30,6 +31,7 @@ func each(list []deckfile.Source, do func(int, deckfile.Source)) {
 
 // gather returns a source's files: from the bundle if the project is one, and else from where the source says.
 func (p *Project) gather(ctx context.Context, s deckfile.Source) (load.SourceFiles, error) {
+	s.Namespace = cmp.Or(s.Namespace, p.Namespace, "default")
 	if p.bundle != nil && load.NeedsFiles(s) {
 		return p.bundle.SourceFiles(s)
 	}

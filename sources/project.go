@@ -45,6 +45,8 @@ type Project struct {
 	// Deck and Vars are what a bundle was made with.
 	Deck string
 	Vars map[string]string
+	// Namespace is for the caller to set to the deck's. A kustomization's charts get it if nothing else gives them one.
+	Namespace string
 
 	options  Options
 	resolver *location.Resolver

@@ -113,6 +113,7 @@ func (w *Workspace) check() (err error) {
 
 	w.Target = installer.Deck{Name: w.Deck.Name, Namespace: w.Deck.Namespace, Origin: w.Origin, Only: o.Only, HasPlaceholders: w.IsReport}
 	w.Target.Readiness = w.File.Readiness
+	w.Project.Namespace = w.Deck.Namespace
 	if w.ByContext() {
 		w.Target.Instance = o.Instance
 	}

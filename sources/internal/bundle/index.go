@@ -31,6 +31,8 @@ type bundledSource struct {
 	Name string `json:"name"`
 	// Request is a digest of the fields that decide what is fetched.
 	Request string `json:"request"`
+	// Namespace is set if the files hold only for a source with that namespace.
+	Namespace string `json:"namespace,omitempty"`
 	// Error says why the source couldn't be fetched when the bundle was made.
 	Error     string        `json:"error,omitempty"`
 	Manifests []bundledFile `json:"manifests,omitempty"`

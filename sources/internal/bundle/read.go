@@ -72,7 +72,9 @@ func (b *Bundle) Lock() []byte { return b.files[location.LockName] }
 // SourceFiles returns what was gathered for a source when the bundle was made.
 func (b *Bundle) SourceFiles(s deckfile.Source) (load.SourceFiles, error) {
 	want := request(s)
-	i := slices.IndexFunc(b.Sources, func(stored bundledSource) bool { return stored.Request == want })
+	i := slices.IndexFunc(b.Sources, func(stored bundledSource) bool {
+		return stored.Request == want && (stored.Namespace == "" || stored.Namespace == s.Namespace)
+	})
 	if i < 0 {
 		return load.SourceFiles{}, fmt.Errorf("the bundle doesn't hold it: it was made for deck %q, with its own variables. Use those, or make another bundle", b.Deck)
 	}
@@ -85,6 +87,7 @@ func (b *Bundle) SourceFiles(s deckfile.Source) (load.SourceFiles, error) {
 		Chart:     b.contents(stored.Chart),
 		Values:    b.contents(stored.Values),
 		SetFiles:  b.contents(stored.SetFiles),
+		Namespace: stored.Namespace,
 	}, nil
 }
 

@@ -74,6 +74,9 @@ func (d *Draft) learnSecrets(r *redact.Redactor) {
 		}
 		r.File("source "+s.Name, s.Content, redact.Manifest)
 		r.File("source "+s.Name, s.Values, redact.Values)
+		for _, file := range s.Files.RenderedValues {
+			r.File(file.Name, file.Data, redact.Values)
+		}
 		for _, parameter := range s.Parameters {
 			r.Value("source "+s.Name, parameter.Name, parameter.Value)
 		}

@@ -85,7 +85,7 @@ func (d *Draft) layOut() ([]archive.File, error) {
 	contents.ClusterFiles = add("cluster", d.ClusterFiles)
 	for i, s := range d.Sources {
 		folder := "sources/" + numbered(i, s.Name)
-		stored := bundledSource{Name: s.Name, Request: request(s.Source)}
+		stored := bundledSource{Name: s.Name, Request: request(s.Source), Namespace: s.Files.Namespace}
 		stored.Manifests = add(folder+"/manifests", s.Files.Manifests)
 		stored.Chart = add(folder+"/chart", s.Files.Chart)
 		stored.Values = add(folder+"/values", s.Files.Values)

@@ -43,7 +43,7 @@ func gatherKustomize(ctx context.Context, r *location.Resolver, s deckfile.Sourc
 	if !dir.IsDir() {
 		return SourceFiles{}, location.MissingError{File: dir}
 	}
-	files := &kustomizeFiles{ctx: ctx, resolver: r, trees: []location.Place{dir}}
+	files := &kustomizeFiles{ctx: ctx, resolver: r, trees: []location.Place{dir}, charts: newKustomizeCharts(s, dir)}
 	files.reads.files = map[string][]byte{}
 	text, err := kustomizeTask.Call(ctx, location.RealPath(dir.Path), s.Timeout, files.ReadFile)
 	if err != nil || files.refusal != nil {
@@ -55,10 +55,17 @@ func gatherKustomize(ctx context.Context, r *location.Resolver, s deckfile.Sourc
 		return SourceFiles{}, ctx.Err()
 	} else if files.refusal != nil {
 		return SourceFiles{}, files.refusal // kustomize buries it among its other attempts
+	} else if err != nil && strings.Contains(err.Error(), "must specify --enable-helm") {
+		return SourceFiles{}, fmt.Errorf("%s builds the settings of a %s from a folder, which deck can't follow. List the chart under helmCharts, or its file under generators", dir, chartGenerator)
 	} else if err != nil {
 		return SourceFiles{}, cmp.Or(files.reads.mistake, fmt.Errorf("kustomize can't build %s: %s", dir, fetch.Display(err.Error())))
 	}
-	return oneManifest(fetch.Display(s.Ref), text), nil
+	built := oneManifest(fetch.Display(s.Ref), text)
+	built.RenderedValues = files.charts.values
+	if files.charts.usesSourceNamespace {
+		built.Namespace = s.Namespace
+	}
+	return built, nil
 }
 
 // locateKustomization takes kubectl's forms of a git URL as well as deck's refs.

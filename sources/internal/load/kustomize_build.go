@@ -13,6 +13,8 @@ import (
 
 const maxKustomizeOutput = 128 << 20
 
+var errTooMuchOutput = worker.LimitError(fmt.Sprintf("gives more than the limit of %d MiB", maxKustomizeOutput>>20))
+
 // kustomizeTask builds in a child process, since kustomize can't be stopped, and bases that repeat each other double
 // its work at each level. It is slower than Helm, so its limits are higher.
 var kustomizeTask = worker.Task[string, []byte]{Name: "kustomization", Time: 5 * time.Minute, Memory: 2 << 30, Do: buildKustomization}
@@ -25,7 +27,13 @@ type relayedFiles struct {
 	read worker.Ask
 }
 
-func (f relayedFiles) ReadFile(path string) ([]byte, error) { return f.read(path) }
+func (f relayedFiles) ReadFile(path string) ([]byte, error) {
+	data, err := f.read(path)
+	if err == nil && isRenderedChart(path) {
+		return chartResources(data)
+	}
+	return data, err
+}
 
 func buildKustomization(dir string, read worker.Ask) ([]byte, error) {
 	options := krusty.MakeDefaultOptions()
@@ -38,7 +46,7 @@ func buildKustomization(dir string, read worker.Ask) ([]byte, error) {
 	}
 	text, err := built.AsYaml()
 	if len(text) > maxKustomizeOutput {
-		return nil, worker.LimitError(fmt.Sprintf("gives more than the limit of %d MiB", maxKustomizeOutput>>20))
+		return nil, errTooMuchOutput
 	}
 	return text, err
 }

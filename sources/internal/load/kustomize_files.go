@@ -24,6 +24,7 @@ type kustomizeFiles struct {
 	trees   []location.Place
 	refusal error
 	reads   kustomizeReads
+	charts  kustomizeCharts
 }
 
 // placeOf returns a path as part of the tree that holds it, or else of the tree that was entered last.
@@ -38,8 +39,8 @@ func (k *kustomizeFiles) placeOf(path string) location.Place {
 	return file
 }
 
-func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
-	file := k.placeOf(path)
+// readGuarded reads a file that trust and the limits allow, and remembers it.
+func (k *kustomizeFiles) readGuarded(file location.Place) ([]byte, error) {
 	if err := k.resolver.Enter(k.ctx, file); err != nil {
 		k.refusal = err
 		return nil, err
@@ -48,13 +49,22 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.reads.files[location.RealPath(path)] = data
+	k.reads.files[location.RealPath(file.Path)] = data
 	if fault := textfile.Expansion(data); fault != nil {
 		k.refusal = fault.In(file.String())
 		return nil, k.refusal
 	}
-	if !slices.Contains(kustomizationNames, filepath.Base(path)) {
-		return data, nil
+	return data, nil
+}
+
+func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
+	if rendered, found := k.charts.served[path]; found {
+		return rendered, nil
+	}
+	file := k.placeOf(path)
+	data, err := k.readGuarded(file)
+	if err != nil || !slices.Contains(kustomizationNames, filepath.Base(path)) {
+		return data, err
 	}
 	var root yaml.Node
 	if err := yaml.Unmarshal(data, &root); err != nil {
@@ -64,11 +74,23 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 		return data, nil // whether that is a mistake is for kustomize to say
 	}
 	k.reads.noteKustomization(file, &root)
-	if err := k.localize(&root, file.Parent(), ""); err != nil {
+	data, err = k.rewrite(&root, file.Parent())
+	if err != nil {
 		k.refusal = fmt.Errorf("%s: %w", file, err)
+	}
+	return data, err
+}
+
+// rewrite returns a kustomization that asks for nothing but files.
+func (k *kustomizeFiles) rewrite(root *yaml.Node, dir location.Place) ([]byte, error) {
+	if err := k.localize(root, dir, ""); err != nil {
 		return nil, err
 	}
-	return yaml.Marshal(&root)
+	text, err := yaml.Marshal(root)
+	if err != nil {
+		return nil, err
+	}
+	return k.inflateCharts(dir, text)
 }
 
 // pathKeys are the keys of a kustomization, at any depth, whose values are files or folders.
@@ -78,7 +100,7 @@ var pathKeys = []string{
 }
 
 // freeTextKeys hold mappings in which a key such as path means nothing to kustomize.
-var freeTextKeys = []string{"labels", "commonLabels", "annotations", "commonAnnotations"}
+var freeTextKeys = []string{"labels", "commonLabels", "annotations", "commonAnnotations", "valuesInline", "valuesLocal"}
 
 // localize replaces the remote entries under n, which is the value of key.
 func (k *kustomizeFiles) localize(n *yaml.Node, dir location.Place, key string) error {

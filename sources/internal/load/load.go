@@ -16,6 +16,10 @@ import (
 // SourceFiles is every byte that a source reads, still encrypted where it was. It is what a bundle stores.
 type SourceFiles struct {
 	Manifests, Chart, Values, SetFiles []archive.File
+	// Namespace is the source's, if the files were built for it.
+	Namespace string
+	// RenderedValues holds the values that went into Manifests. A bundle stores none, but a report learns their secrets.
+	RenderedValues []archive.File
 }
 
 // Source is a source with what it installs.
