@@ -83,6 +83,11 @@ func TestAKustomizationsChartRendersAsHelmTemplateDoes(t *testing.T) {
 	}
 }
 
+func TestAKustomizationTakesAChartThatOnlyHelmWould(t *testing.T) {
+	files := appChart(saying("first")+"\n  say: {{ .Values.a }}") + "-- k/charts/app/values.yaml --\n# none\n"
+	testenv.Equal(t, built(t, local(t, kustomizing+"helmCharts: [{name: app, releaseName: r, valuesInline: {a: last}}]"+files), Options{}), "r=last")
+}
+
 func TestAKustomizationTransformsItsCharts(t *testing.T) {
 	t.Cleanup(worker.Keep())
 	const (

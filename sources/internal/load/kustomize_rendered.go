@@ -39,6 +39,7 @@ func chartResources(encoded []byte) ([]byte, error) {
 	}
 	var documents []string
 	for _, object := range objects {
+		dropRepeatedKeys(object.YNode())
 		if err := chart.place(object); err != nil {
 			return nil, err
 		}
@@ -49,6 +50,26 @@ func chartResources(encoded []byte) ([]byte, error) {
 		documents = append(documents, text)
 	}
 	return []byte(strings.Join(documents, "---\n")), nil
+}
+
+// dropRepeatedKeys keeps the last of each key in a mapping, as Helm does. Many charts repeat one, which kustomize refuses.
+func dropRepeatedKeys(n *kyaml.Node) {
+	if n.Kind == kyaml.MappingNode {
+		last := map[string]int{}
+		for i := 0; i < len(n.Content); i += 2 {
+			last[n.Content[i].Value] = i
+		}
+		var kept []*kyaml.Node
+		for i := 0; i < len(n.Content); i += 2 {
+			if last[n.Content[i].Value] == i {
+				kept = append(kept, n.Content[i], n.Content[i+1])
+			}
+		}
+		n.Content = kept
+	}
+	for _, inner := range n.Content {
+		dropRepeatedKeys(inner)
+	}
 }
 
 // place readies an object for a kustomization's namespace, which moves the release but nothing outside it.
