@@ -147,3 +147,18 @@ func TestAChartsOwnWorkAndTheTimeAreNoChange(t *testing.T) {
 	w.install(deck)
 	testenv.Equal(t, w.Get("configmap/once", "{.data.password}")+" "+w.revisions(), password+" deployed")
 }
+
+func TestARevisionThatWasRenderedWithIntegersStays(t *testing.T) {
+	w := parallelWorld(t)
+	deck := func(more string) string {
+		return "- {name: r, type: helm, ref: c, values: {size: 10485760, " + more + "}}" + chartFiles(configMap("main", `size: "{{ .Values.size }} {{ typeOf .Values.size }}"`))
+	}
+	released := w.plan(deck(""))
+	released.charts[0].Values["size"] = int64(10485760)
+	_, err := Install(t.Context(), w.cluster, released, w.options)
+	must(t, err)
+	w.install(deck(""))
+	testenv.Equal(t, w.Get("configmap/main", "{.data.size} ")+w.revisions(), "10485760 int64 deployed")
+	w.install(deck("other: value"))
+	testenv.Equal(t, w.Get("configmap/main", "{.data.size} ")+w.revisions(), "10485760 float64 superseded deployed")
+}

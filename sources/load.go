@@ -33,6 +33,7 @@ type Release struct {
 	Name string
 	// Digest changes when a file of the chart or of a dependency does.
 	Digest string
+	// Values holds a whole number of a million or more as a json.Number, unless a parameter or a --set flag gave it.
 	Values map[string]any
 
 	SkipCRDs, SkipTests, NoHooks, SkipSchemaValidation, TakeOwnership, Wait bool

@@ -20,7 +20,8 @@ const notesFile = "NOTES.txt"
 
 // do is the child's side of Render. It takes the steps of Helm's install, in their order.
 func do(in input, ask worker.Ask) (out output, err error) {
-	values, _ := in.Values.unpack().(map[string]any)
+	numbers := &numbers{asIntegers: in.Integers, digits: map[string]string{}}
+	values, _ := in.Values.unpack(numbers).(map[string]any)
 	if in.Later {
 		postpone(in.Files, values)
 	}
@@ -52,6 +53,7 @@ func do(in input, ask worker.Ask) (out output, err error) {
 	}
 	files, err := renderer.Render(loaded, top)
 	if err == nil {
+		numbers.spellOut(files)
 		err = out.fill(loaded.Name(), files)
 	}
 	return out, shorten(err)

@@ -49,6 +49,8 @@ type Options struct {
 	SkipSchemaValidation bool
 	// Later makes now give a time in the future, which shows what depends on it.
 	Later bool
+	// Integers gives the templates each json.Number of the values as an int64, as deck once did. Helm gives a float64.
+	Integers bool
 }
 
 // DefaultCapabilities returns what a chart sees when there is no cluster to ask.
@@ -75,6 +77,8 @@ const (
 // Result is what a chart renders.
 type Result struct {
 	Rendering
+	// Metadata is that of the request's chart.
+	Metadata *chart.Metadata
 	// Chart is set for Store, and is as a revision holds it.
 	Chart *chart.Chart
 }
@@ -121,10 +125,12 @@ func Render(ctx context.Context, r Request) (Result, error) {
 	if OverLimit(err) {
 		err = fmt.Errorf("rendering the chart %s %w. Look in its templates for a loop or a recursion that doesn't end, and in its values for a huge number", r.Chart.Name(), err)
 	}
+	result := Result{Rendering: out.Rendering, Metadata: r.Chart.Metadata}
 	if err != nil || r.Purpose != Store {
-		return Result{Rendering: out.Rendering}, err
+		return result, err
 	}
-	return Result{Rendering: out.Rendering, Chart: r.Chart}, adopt(r.Chart, out.Processed)
+	result.Chart = r.Chart
+	return result, adopt(r.Chart, out.Processed)
 }
 
 // adopt gives a chart the metadata and values that it had in the child, to the digit.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -84,6 +85,22 @@ func TestValuesKeepTheirTypes(t *testing.T) {
 	testenv.Must(t, err)
 	testenv.Equal(t, strings.ReplaceAll(result.Notes, "interface {}", "any"),
 		`a int64 2000000; b float64 2; c []any []; d map[string]any {}; e []any [null,false,""]; f []any ["x"]; `)
+}
+
+func TestLargeNumbersAreFloatsThatKeepTheirDigits(t *testing.T) {
+	for template, want := range map[string]string{
+		`{{ printf "%.0f %T" .Values.size .Values.size }} {{ kindIs "float64" (first .Values.list) }}`:    "10485760 float64 true",
+		`{{ .Values.size }}Mi {{ quote .Values.size }} {{ join "," .Values.list }}`:                       `10485760Mi "10485760" 1000000,-2000000`,
+		`{{ printf "%v %d" .Values.size .Values.size }} {{ int .Values.size }} {{ toJson .Values.list }}`: "10485760 10485760 10485760 [1000000,-2000000]",
+		`{{ printf "a:%v@b" .Values.size | b64enc }} {{ b64enc "untouched" }}`:                            "YToxMDQ4NTc2MEBi dW50b3VjaGVk",
+		`{{ .Values.own }} {{ printf "%T" .Values.set }}`:                                                 "2.1e+06 int64",
+	} {
+		r := request(t, "values.yaml", "own: 2100000", "templates/NOTES.txt", template)
+		r.Values = map[string]any{"size": json.Number("10485760"), "list": []any{json.Number("1000000"), json.Number("-2000000")}, "set": int64(3000000)}
+		result, err := Render(t.Context(), r)
+		testenv.Must(t, err)
+		testenv.Equal(t, result.Notes, want)
+	}
 }
 
 func TestOnlyCallsOfNowArePostponed(t *testing.T) {

@@ -13,12 +13,16 @@ type value struct {
 	Map           map[string]value
 	List          []value
 	Scalar        any
+	// Digits is set for a json.Number.
+	Digits json.Number
 }
 
 func pack(original any) (packed value, err error) {
 	switch v := original.(type) {
 	case nil, bool, string, int, int64, float64:
 		return value{Scalar: v}, nil
+	case json.Number:
+		return value{Digits: v}, nil
 	case chartutil.Values:
 		return pack(map[string]any(v))
 	case map[string]any:
@@ -52,18 +56,20 @@ func pack(original any) (packed value, err error) {
 	return pack(plain)
 }
 
-func (v value) unpack() any {
+func (v value) unpack(numbers *numbers) any {
 	switch {
+	case v.Digits != "":
+		return numbers.forTemplates(v.Digits)
 	case v.IsMap:
 		fields := make(map[string]any, len(v.Map))
 		for key, inner := range v.Map {
-			fields[key] = inner.unpack()
+			fields[key] = inner.unpack(numbers)
 		}
 		return fields
 	case v.IsList:
 		list := make([]any, len(v.List))
 		for i, inner := range v.List {
-			list[i] = inner.unpack()
+			list[i] = inner.unpack(numbers)
 		}
 		return list
 	}

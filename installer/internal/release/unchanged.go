@@ -32,6 +32,17 @@ func (c Chart) unchanged(ctx context.Context, client *kube.Client, capabilities 
 	if last.Labels[actionLabel] == "upgrade" {
 		options.Release = c.asRevision(last.Version, true)
 	}
+	same, err := c.rendersAsStored(ctx, client, options, revisions)
+	if same || err != nil || !render.HasLargeNumbers(c.Values) {
+		return same, err
+	}
+	// An earlier deck may have made the revision, and upgrading deck makes no new one.
+	options.Integers = true
+	return c.rendersAsStored(ctx, client, options, revisions)
+}
+
+func (c Chart) rendersAsStored(ctx context.Context, client *kube.Client, options render.Options, revisions []*helm.Release) (bool, error) {
+	last := revisions[0]
 	stored := c.contentOf(last.Manifest, last.Hooks)
 	made := c.madeBy(stored, revisions[1:])
 	cluster := render.Cluster{Config: client.Retrying, Asked: map[string]bool{}}
@@ -46,7 +57,7 @@ func (c Chart) unchanged(ctx context.Context, client *kube.Client, capabilities 
 	// A chart may render a Secret only while that doesn't exist. Its own work is no change of the cluster, and an
 	// upgrade would delete the Secret.
 	cluster.Hides = func(live *object.Object) bool { return made[object.KeyOf(live)] != nil }
-	options.Capabilities = withoutKindsOf(made, capabilities)
+	options.Capabilities = withoutKindsOf(made, options.Capabilities)
 	found, err = c.sample(ctx, stored, cluster, options)
 	return found == same, err
 }

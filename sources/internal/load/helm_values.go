@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -35,12 +36,12 @@ func readValues(name string, data []byte) (map[string]any, error) {
 	return values, nil
 }
 
-// keepWholeNumbers undoes Helm's reading of 1000000 as a float, which a template would print as 1e+06.
+// keepWholeNumbers keeps the digits of the numbers that a template would print as 1e+06. It still gets them as floats.
 func keepWholeNumbers(value any) any {
 	switch v := value.(type) {
 	case float64:
 		if size := math.Abs(v); v == math.Trunc(v) && size >= 1e6 && size <= 1<<53 {
-			return int64(v)
+			return json.Number(strconv.FormatFloat(v, 'f', 0, 64))
 		}
 	case map[string]any:
 		for key, inner := range v {
