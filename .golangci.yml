@@ -14,7 +14,7 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["${base-path}/installer/internal/object/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/readiness/*.go", "${base-path}/installer/internal/schedule/*.go", "!$test"]
+          files: ["${base-path}/installer/internal/object/*.go", "${base-path}/installer/internal/patch/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/readiness/*.go", "${base-path}/installer/internal/schedule/*.go", "!$test"]
           deny:
             - {pkg: context, desc: "this package decides, and engine does the I/O"}
             - {pkg: net/http, desc: "this package decides, and engine does the I/O"}
@@ -96,8 +96,8 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared]
-        health-kube-and-plan:
-          files: ["${base-path}/installer/internal/health/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/kube/*.go", "!$test"]
+        health-kube-patch-and-plan:
+          files: ["${base-path}/installer/internal/patch/*.go", "${base-path}/installer/internal/health/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/kube/*.go", "!$test"]
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, &object github.com/getdeck/deck/installer/internal/object]
@@ -120,7 +120,7 @@ linters:
           files: ["${base-path}/installer/internal/apply/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *object, *plan, *kube, &inventory github.com/getdeck/deck/installer/internal/inventory, &release github.com/getdeck/deck/installer/internal/release, github.com/getdeck/deck/installer/internal/prune]
+          allow: [*deckfile, *shared, *object, *plan, *kube, &inventory github.com/getdeck/deck/installer/internal/inventory, &release github.com/getdeck/deck/installer/internal/release, github.com/getdeck/deck/installer/internal/patch, github.com/getdeck/deck/installer/internal/prune]
         prune:
           files: ["${base-path}/installer/internal/prune/*.go", "!$test"]
           list-mode: lax
@@ -144,6 +144,6 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path-except: 'installer/internal/(object|plan|readiness|schedule)/'}
+      - {linters: [forbidigo], path-except: 'installer/internal/(object|patch|plan|readiness|schedule)/'}
 formatters:
   enable: [gofmt]

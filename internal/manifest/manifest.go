@@ -181,9 +181,10 @@ func check(object *unstructured.Unstructured) error {
 			delete(fields, name)
 		}
 		for key, value := range pairs {
-			if value == nil {
+			// kubectl leaves out a label that is null, but stores such an annotation.
+			if value == nil && name == "annotations" {
 				pairs[key] = ""
-			} else if _, isText := value.(string); !isText {
+			} else if _, isText := value.(string); !isText && value != nil {
 				return fmt.Errorf("%q in the %s of %s %s must be text. Put its value in quotes", key, name, kind, object.GetName())
 			}
 		}

@@ -104,6 +104,12 @@ func (k *Kube) Await(ref string) {
 // Create makes the objects of a manifest, as someone other than deck.
 func (k *Kube) Create(text string) {
 	k.t.Helper()
+	k.CreateAs("someone", text)
+}
+
+// CreateAs is Create under the name of a field manager.
+func (k *Kube) CreateAs(manager, text string) {
+	k.t.Helper()
 	objects, err := manifest.Parse("manifest", []byte(text), nil)
 	Must(k.t, err)
 	for _, o := range objects {
@@ -113,7 +119,7 @@ func (k *Kube) Create(text string) {
 			client, _, err = k.resource(kind)
 			return err == nil
 		})
-		_, err = client.Create(context.Background(), o, metav1.CreateOptions{FieldManager: "someone"})
+		_, err = client.Create(context.Background(), o, metav1.CreateOptions{FieldManager: manager})
 		Must(k.t, err)
 	}
 }

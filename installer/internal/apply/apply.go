@@ -12,6 +12,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/patch"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
 )
@@ -24,6 +25,7 @@ type Writer struct {
 	// Images maps the full names of locally built images to their IDs.
 	Images map[string]string
 	Info   func(message string)
+	Warn   func(message string)
 
 	// stamps maps the key of each ConfigMap and Secret that this run has written to its stamp.
 	stamps sync.Map
@@ -48,6 +50,8 @@ type Outcome struct {
 	Finished bool
 	// RestartsReaders says that the object is config whose readers have to start again.
 	RestartsReaders bool
+	// Kept says that the object is a CRD that was left as it is.
+	Kept bool
 }
 
 // Write brings one object to what the deck says, and notes that in the ledger.
@@ -77,8 +81,12 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 		return Outcome{}, err
 	}
 
+	if n.ShippedBy != nil && n.GroupKind == object.CRD {
+		return w.writeShippedCRD(ctx, t, o, live)
+	}
+
 	entry := w.Ledger.Get(n.Key)
-	writtenBefore := entry.Hash == object.Hash(o) && entry.ResourceVersion != "" && !n.Shared && !n.Phase.IsHook() && !unreadable
+	writtenBefore := w.wroteBefore(n, o) && !unreadable
 	switch {
 	case writtenBefore && live == nil && object.HasTTL(o):
 		if w.HasSucceeded(ctx, key) {
@@ -90,6 +98,12 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 		return Outcome{ResourceVersion: live.ResourceVersion}, nil
 	}
 	return w.change(ctx, t, o, live)
+}
+
+// wroteBefore reports whether the last write of a node's object was of this very content.
+func (w *Writer) wroteBefore(n *plan.Node, o *object.Object) bool {
+	entry := w.Ledger.Get(n.Key)
+	return entry.Hash == object.Hash(o) && entry.ResourceVersion != "" && !n.Shared && !n.Phase.IsHook()
 }
 
 // change makes the write, with all that goes with it. Live is nil if the object isn't known to exist.
@@ -105,7 +119,7 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 		return Outcome{}, err
 	}
 
-	meta, err := w.send(ctx, t, o, live != nil)
+	meta, err := w.send(ctx, t, o, live)
 	if key.GroupKind == object.Job && len(kube.ImmutableFields(err)) > 0 {
 		meta, err = w.replaceJob(ctx, t, o, err)
 	}
@@ -134,7 +148,9 @@ func (w *Writer) DryRun(ctx context.Context, t Task) error {
 	if err := w.discover(ctx, t.Node.Object); err != nil {
 		return err
 	}
-	_, err := w.Client.Apply(ctx, kube.Write{Object: w.prepare(t), Manager: kube.DeckManager, DryRun: true})
+	m := w.manifestWrite(t.Node, w.prepare(t))
+	m.write.DryRun = true
+	_, err := m.apply(ctx)
 	return err
 }
 
@@ -152,15 +168,15 @@ func (w *Writer) discover(ctx context.Context, o *object.Object) error {
 }
 
 // send writes a release's objects as Helm would, since server-side apply would break a later helm upgrade.
-func (w *Writer) send(ctx context.Context, t Task, o *object.Object, exists bool) (*kube.Meta, error) {
+func (w *Writer) send(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (*kube.Meta, error) {
 	if t.Node.Phase == plan.Plain {
-		return w.Client.Apply(ctx, kube.Write{Object: w.Ledger.Signed(t.Node.Key, o), Manager: kube.DeckManager})
+		return w.manifestWrite(t.Node, o).send(ctx, live)
 	}
 	previous := t.Previous
 	if previous != nil {
 		previous = withoutPlaceholderCA(previous)
 	}
-	return w.Client.Merge(ctx, kube.Write{Object: o, Manager: kube.HelmManager}, previous, exists)
+	return w.Client.Merge(ctx, kube.Write{Object: o, Manager: kube.HelmManager}, previous, live != nil)
 }
 
 // EnsureNamespace makes a namespace if it is missing, and returns nil if it wasn't.
@@ -172,7 +188,7 @@ func EnsureNamespace(ctx context.Context, client *kube.Client, namespace *object
 		return nil, nil
 	}
 	unreadable := apierrors.IsForbidden(err)
-	meta, err := client.Apply(ctx, kube.Write{Object: namespace, Manager: kube.DeckManager})
+	meta, err := client.Apply(ctx, kube.Write{Object: patch.WithoutNulls(namespace), Manager: kube.DeckManager})
 	if apierrors.IsForbidden(err) && unreadable {
 		return nil, nil // if it is missing, the first object in it will say so
 	}

@@ -63,7 +63,7 @@ func (w *Writer) replaceJob(ctx context.Context, t Task, o *object.Object, refus
 		return nil, cmp.Or(err, refusal)
 	}
 	w.Info(fmt.Sprintf("%s has changed, so it runs again", t.Node.Key))
-	return w.send(ctx, t, o, false)
+	return w.send(ctx, t, o, nil)
 }
 
 // ReplacePod deletes a pod that holds up the rollout of one of the deck's StatefulSets. Its claims stay.

@@ -3,7 +3,6 @@ package apply
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -121,7 +120,7 @@ func (w *Writer) restamp(ctx context.Context, t Task, o *object.Object) (_ *obje
 	case apierrors.IsForbidden(err):
 	case err != nil:
 		return nil, false, err
-	case changesData(live, o, t.Previous):
+	case w.changesData(t, live, o):
 		restamped = true
 	default:
 		// An earlier try may have got through, and only its answer been lost.
@@ -145,7 +144,13 @@ func (w *Writer) noteRestart(o *object.Object, before, after *kube.Meta) {
 }
 
 // changesData reports whether writing wanted sets or removes a value of live. Keys that others have added stay.
-func changesData(live, wanted, previous *object.Object) bool {
+func (w *Writer) changesData(t Task, live, wanted *object.Object) bool {
+	if t.Node.Phase == plan.Plain {
+		if m := w.manifestWrite(t.Node, wanted); !m.asWritten {
+			after, err := m.result(live)
+			return err == nil && !maps.EqualFunc(dataOf(live), dataOf(after), bytes.Equal)
+		}
+	}
 	have, want := dataOf(live), dataOf(wanted)
 	for key, value := range want {
 		// A null is stored as an empty value or not at all, depending on the kind of write.
@@ -155,7 +160,7 @@ func changesData(live, wanted, previous *object.Object) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(keysWrittenBefore(live, previous), func(key string) bool {
+	return slices.ContainsFunc(keysOf(t.Previous), func(key string) bool {
 		_, present := have[key]
 		_, stays := want[key]
 		return present && !stays
@@ -180,25 +185,11 @@ func dataOf(o *object.Object) map[string][]byte {
 	return data
 }
 
-// keysWrittenBefore returns the keys that a write removes unless it has them: those of the release's last revision,
-// or those that server-side apply holds for deck's.
-func keysWrittenBefore(live, previous *object.Object) (keys []string) {
-	if previous != nil {
-		keys = slices.AppendSeq(keys, maps.Keys(object.Map(previous.Object, "data")))
-		return slices.AppendSeq(keys, maps.Keys(object.Map(previous.Object, "binaryData")))
+// keysOf returns the keys of config as a release's last revision had it, which a write removes unless it has them.
+func keysOf(previous *object.Object) (keys []string) {
+	if previous == nil {
+		return nil
 	}
-	for _, entry := range live.GetManagedFields() {
-		var owned struct {
-			Data       map[string]struct{} `json:"f:data"`
-			BinaryData map[string]struct{} `json:"f:binaryData"`
-		}
-		if entry.Manager != kube.DeckManager || entry.FieldsV1 == nil {
-			continue
-		}
-		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) // the server wrote it
-		for _, field := range slices.AppendSeq(slices.Collect(maps.Keys(owned.Data)), maps.Keys(owned.BinaryData)) {
-			keys = append(keys, strings.TrimPrefix(field, "f:"))
-		}
-	}
-	return keys
+	keys = slices.AppendSeq(keys, maps.Keys(object.Map(previous.Object, "data")))
+	return slices.AppendSeq(keys, maps.Keys(object.Map(previous.Object, "binaryData")))
 }

@@ -184,7 +184,8 @@ func (e *engine) write(ctx context.Context, task apply.Task) {
 		return
 	}
 	e.inbox.send(schedule.Written{
-		ID: id, ResourceVersion: outcome.ResourceVersion, Changed: outcome.Changed, Finished: outcome.Finished, RestartsReaders: outcome.RestartsReaders,
+		ID: id, ResourceVersion: outcome.ResourceVersion, Changed: outcome.Changed, Finished: outcome.Finished,
+		RestartsReaders: outcome.RestartsReaders, Kept: outcome.Kept,
 	})
 }
 

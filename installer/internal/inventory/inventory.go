@@ -86,6 +86,11 @@ type Entry struct {
 	// Hash is of what was last written, and ResourceVersion is what that write returned. While both hold, there is nothing to do.
 	Hash            string `json:"hash,omitempty"`
 	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Fields is the outline of the manifest that was last written, so that what an edit drops is known. A release's
+	// objects have none, and nor has one that is unedited since a deck wrote it that stored no outlines.
+	Fields string `json:"fields,omitempty"`
+	// Definer is set if a chart's crds/ folder held what was last written.
+	Definer Definer `json:"definer,omitzero"`
 	// UID is the start of the object's.
 	UID string `json:"uid,omitempty"`
 	// Unfinished says that it is a Job that no run has seen succeed, which matters once its TTL has taken it.
@@ -96,11 +101,21 @@ type Entry struct {
 	sighting
 }
 
+// Definer is the chart whose copy of a CRD was written.
+type Definer struct {
+	Chart   string `json:"chart"`
+	Version string `json:"version"`
+	// Shape is a digest of that copy's versions and fields.
+	Shape string `json:"shape"`
+}
+
 // sighting is what this run has seen of an object. It isn't stored.
 type sighting struct {
 	// recorded says that this run has looked it up, absent that it wasn't there at the latest look, and written that
 	// this run has written it.
 	recorded, absent, written bool
+	// ChangedSource says that another source had it before this run.
+	ChangedSource bool `json:"-"`
 }
 
 // storesAs reports whether two entries are the same in what is stored.

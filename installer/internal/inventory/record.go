@@ -53,6 +53,7 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 	if old.Release != "" && old.Release != entry.Release {
 		old.FormerRelease = old.Release
 	}
+	old.ChangedSource = old.ChangedSource || old.Source != entry.Source
 	old.Source = entry.Source
 	old.Release = entry.Release
 	old.Hook = entry.Hook
@@ -138,6 +139,16 @@ func (l *Ledger) Wrote(key object.Key, hash string, meta *kube.Meta) {
 		entry.Planned = false
 		entry.written = true
 	})
+}
+
+// SetFields stores the outline of the manifest that was written.
+func (l *Ledger) SetFields(key object.Key, outline string) {
+	l.update(key, func(entry *Entry) { entry.Fields = outline })
+}
+
+// SetDefiner notes whose copy of a CRD was written.
+func (l *Ledger) SetDefiner(key object.Key, definer Definer) {
+	l.update(key, func(entry *Entry) { entry.Definer = definer })
 }
 
 // Invalidate notes that the next run must write an object again.

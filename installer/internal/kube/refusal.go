@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/getdeck/deck/installer/internal/object"
@@ -82,12 +83,8 @@ func isBroken(err error) bool {
 
 // ImmutableFields returns the fields that a write wasn't allowed to change, if that was all that was wrong with it.
 func ImmutableFields(err error) []string {
-	var status apierrors.APIStatus
-	if !apierrors.IsInvalid(err) || !errors.As(err, &status) || status.Status().Details == nil {
-		return nil
-	}
 	var fields []string
-	for _, cause := range status.Status().Details.Causes {
+	for _, cause := range causesOf(err) {
 		if !immutable.MatchString(cause.Message) {
 			return nil
 		}
@@ -97,6 +94,47 @@ func ImmutableFields(err error) []string {
 }
 
 var immutable = regexp.MustCompile(`is immutable|may not change once set|cannot change roleRef|may not change fields other than`)
+
+// RefusedFields returns the paths that the server has found fault with.
+func RefusedFields(err error) (fields []string) {
+	for _, cause := range causesOf(err) {
+		fields = append(fields, cause.Field)
+	}
+	return fields
+}
+
+func causesOf(err error) []metav1.StatusCause {
+	var status apierrors.APIStatus
+	if !apierrors.IsInvalid(err) || !errors.As(err, &status) || status.Status().Details == nil {
+		return nil
+	}
+	return status.Status().Details.Causes
+}
+
+var (
+	// Server-side apply needs a key in each item of a list, and a live object that still fits its schema.
+	onlyForApply = regexp.MustCompile(`duplicate entries for key|associative list|failed to create typed live object`)
+	undeclared   = regexp.MustCompile(`(\S+): field not declared in schema`)
+)
+
+// NeedsPatch reports whether server-side apply has refused an object that a create or a patch may get through.
+func NeedsPatch(err error) bool {
+	return err != nil && (onlyForApply.MatchString(err.Error()) || apierrors.IsUnsupportedMediaType(err) || apierrors.IsMethodNotSupported(err))
+}
+
+// IsMalformed reports whether a write was refused for the form of its object, before any of its values was judged.
+func IsMalformed(err error) bool { return err != nil && malformed.MatchString(err.Error()) }
+
+// UnknownFields returns the fields for which server-side apply has refused an object, since its kind doesn't have them.
+func UnknownFields(err error) (fields []string) {
+	if err == nil {
+		return nil
+	}
+	for _, match := range undeclared.FindAllStringSubmatch(err.Error(), -1) {
+		fields = append(fields, strings.TrimPrefix(match[1], "."))
+	}
+	return fields
+}
 
 // BeingDeleted is the refusal of a write to an object that is on its way out, which the server would accept in vain.
 func BeingDeleted(key object.Key) error { return fmt.Errorf("%s is still being deleted", key) }

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +25,15 @@ type Write struct {
 	Object  *object.Object
 	Manager string
 	DryRun  bool
+	// Lenient has a create or a patch drop unknown fields without the server's warning.
+	Lenient bool
+}
+
+func (w Write) validation() string {
+	if w.Lenient {
+		return metav1.FieldValidationIgnore
+	}
+	return ""
 }
 
 func (w Write) dryRun() []string {
@@ -45,21 +53,24 @@ func (c *Client) resourceOf(w Write) (Resource, error) {
 	return r, nil
 }
 
-// Apply writes an object by server-side apply, or by Merge where the server can't take it that way.
+// Apply writes an object by server-side apply. NeedsPatch says whether a refusal is only of that method.
 func (c *Client) Apply(ctx context.Context, w Write) (*Meta, error) {
-	r, err := c.resourceOf(w)
-	if err != nil {
-		return nil, err
-	}
 	body, err := json.Marshal(w.Object.Object)
 	if err != nil {
 		return nil, err
 	}
-	meta, err := c.patch(ctx, r, w, types.ApplyPatchType, body)
-	if err != nil && (strings.Contains(err.Error(), "duplicate entries for key") || apierrors.IsUnsupportedMediaType(err) || !r.Can("patch")) {
-		return c.Merge(ctx, w, nil, true)
+	return c.Patch(ctx, w, types.ApplyPatchType, body)
+}
+
+// Live reads the object of a write, in the version that the write has.
+func (c *Client) Live(ctx context.Context, w Write) (*object.Object, error) {
+	r, err := c.resourceOf(w)
+	if err != nil {
+		return nil, err
 	}
-	return meta, err
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.direct.objectsOf(r, w.Object.GetNamespace()).Get(ctx, w.Object.GetName(), metav1.GetOptions{})
 }
 
 // Merge writes an object as Helm does: it makes it, or patches the live one so that what previous had and this
@@ -71,15 +82,13 @@ func (c *Client) Merge(ctx context.Context, w Write, previous *object.Object, ex
 	}
 	if !expected {
 		// A Service that exists is refused for its node port, before its name is looked at.
-		if meta, err := c.create(ctx, r, w); !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) {
+		if meta, err := c.Create(ctx, w); !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) {
 			return meta, err
 		}
 	}
-	reading, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	live, err := c.direct.objectsOf(r, w.Object.GetNamespace()).Get(reading, w.Object.GetName(), metav1.GetOptions{})
+	live, err := c.Live(ctx, w)
 	if apierrors.IsNotFound(err) {
-		return c.create(ctx, r, w)
+		return c.Create(ctx, w)
 	} else if err != nil {
 		return nil, err
 	}
@@ -90,24 +99,34 @@ func (c *Client) Merge(ctx context.Context, w Write, previous *object.Object, ex
 	if string(patch) == "{}" {
 		return metaOf(live), nil
 	}
-	return c.patch(ctx, r, w, kind, patch)
+	return c.Patch(ctx, w, kind, patch)
 }
 
-func (c *Client) create(ctx context.Context, r Resource, w Write) (*Meta, error) {
+// Create makes an object.
+func (c *Client) Create(ctx context.Context, w Write) (*Meta, error) {
+	r, err := c.resourceOf(w)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	objects := c.direct.creator.Resource(r.address()).Namespace(r.scope(w.Object.GetNamespace()))
-	created, err := objects.Create(ctx, w.Object, metav1.CreateOptions{FieldManager: w.Manager, DryRun: w.dryRun()})
+	created, err := objects.Create(ctx, w.Object, metav1.CreateOptions{FieldManager: w.Manager, DryRun: w.dryRun(), FieldValidation: w.validation()})
 	if err != nil {
 		return nil, err
 	}
 	return metaOf(created), nil
 }
 
-func (c *Client) patch(ctx context.Context, r Resource, w Write, kind types.PatchType, patch []byte) (*Meta, error) {
+// Patch sends a patch for the object of a write.
+func (c *Client) Patch(ctx context.Context, w Write, kind types.PatchType, patch []byte) (*Meta, error) {
+	r, err := c.resourceOf(w)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	options := metav1.PatchOptions{FieldManager: w.Manager, DryRun: w.dryRun()}
+	options := metav1.PatchOptions{FieldManager: w.Manager, DryRun: w.dryRun(), FieldValidation: w.validation()}
 	if kind == types.ApplyPatchType {
 		options.Force = new(true)
 	}

@@ -173,8 +173,12 @@ func WithOwnMetadata(o *Object) *Object {
 	return &Object{Object: fields}
 }
 
-// Hash returns a short digest of an object's content.
+// Hash returns a short digest of an object's content. A null label counts as an empty one, as it does in stored hashes.
 func Hash(o *Object) string {
+	if slices.Contains(slices.Collect(maps.Values(o.GetLabels())), "") {
+		o = WithOwnMetadata(o)
+		o.SetLabels(o.GetLabels())
+	}
 	encoded, _ := json.Marshal(o.Object) // it was decoded from JSON
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -97,12 +96,20 @@ func (p *planner) place(o *object.Object, s *Stage) *object.Object {
 	return o
 }
 
+// define notes what a CRD says of its kind. The later copy counts, unless it is one from crds/ that lacks a version.
+func (p *planner) define(entry Entry) {
+	definition := object.Defines(entry.Object)
+	isLost := func(version string) bool { return !slices.Contains(definition.Versions, version) }
+	if entry.Phase != ChartCRD || !slices.ContainsFunc(p.definitions[definition.Kind].Versions, isLost) {
+		p.definitions[definition.Kind] = definition
+	}
+}
+
 func (p *planner) makeNodes() {
 	for _, s := range p.Stages {
 		for _, entry := range s.Entries {
 			if object.KeyOf(entry.Object).GroupKind == object.CRD && !s.Skip {
-				definition := object.Defines(entry.Object)
-				p.definitions[definition.Kind] = definition
+				p.define(entry)
 			}
 		}
 	}
@@ -112,33 +119,32 @@ func (p *planner) makeNodes() {
 		}
 		if s.Type != deckfile.Wait {
 			namespace := object.NewNamespace(s.Namespace)
-			p.add(s, ID{object.KeyOf(namespace), Ensure, s.Name}, namespace)
+			p.add(s, ID{object.KeyOf(namespace), Ensure, s.Name}, Entry{Object: namespace})
 		}
 		if s.IsChart {
-			p.add(s, ID{object.Named(schema.GroupKind{Kind: "chart"}, "", s.Name), Render, s.Name}, nil)
+			p.add(s, ID{object.Named(schema.GroupKind{Kind: "chart"}, "", s.Name), Render, s.Name}, Entry{})
 		}
 		for _, entry := range s.Entries {
-			placed := p.place(entry.Object, s)
-			id := ID{Key: object.KeyOf(placed)}
+			entry.Object = p.place(entry.Object, s)
+			id := ID{Key: object.KeyOf(entry.Object)}
 			if entry.Phase >= PreHook {
 				id = ID{id.Key, entry.Phase, s.Name}
 			}
-			s.ByEntry = append(s.ByEntry, p.add(s, id, placed))
+			s.ByEntry = append(s.ByEntry, p.add(s, id, entry))
 		}
 	}
 	p.Nodes = slices.DeleteFunc(p.Nodes, func(n *Node) bool { return len(n.Stages) == 0 })
 }
 
 // add makes a node, or merges another copy into the one that exists.
-func (p *planner) add(s *Stage, id ID, o *object.Object) *Node {
+func (p *planner) add(s *Stage, id ID, entry Entry) *Node {
 	n := p.byID[id]
 	if n == nil {
-		n = &Node{ID: id, Object: o}
+		n = &Node{ID: id, Object: entry.Object, ShippedBy: entry.ShippedBy}
 		p.byID[id] = n
 		p.Nodes = append(p.Nodes, n)
 	} else {
-		p.warnOfConflicts(n.Object, o, s)
-		n.Object = merge(n.Object, o)
+		p.addCopy(n, entry, s)
 	}
 	if s.Omitted || slices.Contains(n.Stages, s) {
 		return n
@@ -150,13 +156,6 @@ func (p *planner) add(s *Stage, id ID, o *object.Object) *Node {
 		n.Stages = append(n.Stages, s)
 	}
 	return n
-}
-
-func (p *planner) warnOfConflicts(earlier, later *object.Object, s *Stage) {
-	if paths := conflicts(earlier.Object, later.Object, ""); len(paths) > 0 {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s is defined more than once, with different values for %s. The later one, in source %q, wins.",
-			object.KeyOf(later), strings.Join(paths[:min(len(paths), 3)], ", "), s.Name))
-	}
 }
 
 // workload is a node that makes pods, with its template.

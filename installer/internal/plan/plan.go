@@ -38,7 +38,12 @@ func (p Phase) IsHook() bool { return p == PreHook || p == PostHook }
 type Entry struct {
 	Object *object.Object
 	Phase  Phase
+	// ShippedBy is set for a ChartCRD.
+	ShippedBy *ChartVersion
 }
+
+// ChartVersion names a chart.
+type ChartVersion struct{ Name, Version string }
 
 // Source is the planner's input for one source.
 type Source struct {
@@ -79,6 +84,8 @@ type ID struct {
 type Node struct {
 	ID
 	Object *object.Object
+	// ShippedBy is the chart whose crds/ folder holds the copy that counts, or nil.
+	ShippedBy *ChartVersion
 	// Stages holds the sources that list it, the one that will start first at the front.
 	Stages []*Stage
 	Needs  []Need

@@ -88,7 +88,7 @@ func source(name, words string) Source {
 		if err != nil {
 			panic(err)
 		}
-		s.Entries, s.IsChart = append(s.Entries, Entry{objects[0], phases[phase]}), s.IsChart || inChart
+		s.Entries, s.IsChart = append(s.Entries, Entry{Object: objects[0], Phase: phases[phase]}), s.IsChart || inChart
 	}
 	return s
 }

@@ -98,7 +98,9 @@ func (p *planner) copyNeeds() {
 		at := slices.Index(copies, n)
 		n.Shared = len(copies) > 1 && at >= 0
 		if at > 0 && !n.Phase.IsHook() && !copies[at-1].Phase.IsHook() {
-			p.warnOfConflicts(copies[at-1].Object, n.Object, n.Stages[0])
+			if n.ShippedBy == nil { // whether one from crds/ wins shows only in the cluster
+				p.warnOfConflicts(copies[at-1].Object, n.Object, n.Stages[0])
+			}
 			p.after(n, copies[at-1], fmt.Sprintf("as source %q has it", copies[at-1].Stages[0].Name))
 		}
 	}

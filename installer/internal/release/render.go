@@ -80,6 +80,9 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 			return Preview{}, err
 		}
 	}
+	for i := range preview.CRDs {
+		preview.CRDs[i].ShippedBy = &plan.ChartVersion{Name: rendered.Metadata.Name, Version: rendered.Metadata.Version}
+	}
 	return preview, nil
 }
 

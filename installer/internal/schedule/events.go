@@ -73,6 +73,8 @@ type Written struct {
 	Finished bool
 	// RestartsReaders says that it is config which has changed, so that whatever reads it has to be written after it.
 	RestartsReaders bool
+	// Kept says that it is a CRD which was left as it is, since the deck's copy would have downgraded it.
+	Kept bool
 }
 
 // PodDeleted says that the attempt to delete a stuck pod is over.

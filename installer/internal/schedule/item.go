@@ -43,6 +43,8 @@ type Item struct {
 	resourceVersion string
 	// changedAt is when a write changed it, and readyAt when it was seen to become ready. Either may be zero.
 	changedAt, readyAt time.Time
+	// kept is that of its write.
+	kept bool
 	// writeAgain says that config which it reads has changed during its write.
 	writeAgain bool
 	// refusedTimes counts its refusals since any write changed anything, and refusedAt is the count of changes then.
@@ -212,6 +214,7 @@ func (s *State) markApplied(it *Item, outcome Written) {
 		it.changedAt = s.now
 	}
 	it.setState(Applied)
+	it.kept = outcome.Kept
 	if it.canBeUnready() && !outcome.Finished {
 		s.follow(it)
 	} else {

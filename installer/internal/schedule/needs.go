@@ -16,6 +16,7 @@ type conditionKey struct {
 	kind plan.NeedKind
 	on   *plan.Node
 	what string
+	hard bool
 }
 
 // passMetNeeds takes an item past those of its needs that are met, and reports whether that is all of them.
@@ -39,7 +40,7 @@ func (p *Progress) WaitsForCluster(it *Item) bool {
 }
 
 func (p *Progress) condition(need plan.Need) *condition {
-	key := conditionKey{need.Kind, need.On, need.What}
+	key := conditionKey{need.Kind, need.On, need.What, need.Hard}
 	c := p.conditions[key]
 	if c == nil {
 		c = &condition{need: need, met: p.holds(need)}
@@ -54,7 +55,8 @@ func (p *Progress) condition(need plan.Need) *condition {
 func (p *Progress) holds(need plan.Need) bool {
 	switch need.Kind {
 	case plan.Served:
-		return p.Facts.Served(need.Served)
+		// A CRD that was kept may never serve the version of the deck's copy. Only an object of that version needs it to.
+		return p.Facts.Served(need.Served) || !need.Hard && p.Item(need.On).kept
 	case plan.Answers:
 		return p.WebhookProblem(p.Item(need.On), need.Webhook).Reason == ""
 	case plan.Exists:
