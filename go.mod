@@ -15,6 +15,7 @@ require (
 	github.com/google/go-containerregistry v0.19.1
 	github.com/google/renameio/v2 v2.0.2
 	github.com/k3d-io/k3d/v5 v5.8.3
+	github.com/kballard/go-shellquote v0.0.0-20180428030007-95032a82bc51
 	github.com/mattn/go-runewidth v0.0.16
 	github.com/rancher/wharfie v0.6.2
 	github.com/rogpeppe/go-internal v1.14.1
