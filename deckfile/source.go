@@ -89,7 +89,7 @@ func (p *parser) chartFields(n *yaml.Node, s *Source) {
 	s.Version = p.text(n, "version")
 	s.ReleaseName = p.text(n, "releaseName")
 	s.ValueFiles = p.texts(n, "valueFiles")
-	s.HelmArgs = p.texts(n, "helmArgs")
+	s.HelmArgs = p.helmArgs(n)
 	s.HelmPlugins = p.texts(n, "helmPlugins")
 	s.TemplateOnly = p.flag(n, "templateOnly", false)
 	if s.ReleaseName != "" && !releaseName.MatchString(s.ReleaseName) {

@@ -22,6 +22,7 @@ var idioms = []idiom{
 	{"requirepass", "requirepass ", regexp.MustCompile(`(?m)(?:^[ \t]*|--)requirepass +["']?([^\s"']+)`), false},
 	{"the password of a DSN", "@tcp(", regexp.MustCompile(`\w:([^\s"'/][^\s"']*)@tcp\(`), false},
 	{"a password in XML", "assword>", regexp.MustCompile(`<[\w.:-]*[Pp]assword>([^<\n]+)</`), false},
+	{"a password among flags", " --password ", regexp.MustCompile(` --password +["']?([^\s"']+)`), true},
 	{"curl's password", "curl ", regexp.MustCompile(`curl (?:[^\n|;&]*? )?(?:-u ?|--user[ =])["']?[^\s:"']+:([^\s"';]+)`), false},
 	{"mysql's password", "mysql", regexp.MustCompile(`mysql(?:admin|dump)? (?:[^\n|;&]*? )?-p["']?([^\s"';]+)`), false},
 }

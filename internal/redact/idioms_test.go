@@ -22,6 +22,7 @@ func TestAPasswordIsFoundInEachIdiom(t *testing.T) {
 		"a: <password>?</password>",
 		`a: '{"auths":{"r":{"auth":"?"}}}'`,
 		"a: curl -s -u admin:? http://x",
+		"a: helm pull --username me --password ? x",
 		"a: mysql -uroot -p? shop",
 		"extraObjects:\n- |\n  kind: Secret\n  stringData: {db: ?}\n",
 		"extraObjects:\n- |\n  kind: Secret\n  metadata:\n    name: {{ .Release.Name }}\n  stringData:\n    db: ?\n",

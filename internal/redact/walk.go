@@ -125,6 +125,8 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 			w.set(value, "{}") // a copy of the whole object
 		case kind == Deckfile && name == "vars" && parent == "":
 			w.variables(value)
+		case kind == Deckfile && name == "helmArgs":
+			w.helmArgs(value)
 		case kind == Deckfile && name == "notes" && value.Kind == yaml.ScalarNode && w.isMask():
 			// Their author means them to be read.
 		case kind == Deckfile && name == "content" && value.Kind == yaml.ScalarNode:

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/helmargs"
 	"github.com/getdeck/deck/internal/suggest"
 )
 
@@ -63,17 +64,28 @@ func (a *helmArgs) flags() *pflag.FlagSet {
 	return f
 }
 
-func parseHelmArgs(entries []string) (*helmArgs, error) {
-	var words []string
+// wordsOf parts each flag from a value in its entry. Entries that held several flags were split by the Deckfile's parser,
+// which knows what came from a variable.
+func wordsOf(entries []string) (words []string) {
+	isValue := false
 	for _, entry := range entries {
-		// People write a flag and its value as one entry.
 		flag, value, found := strings.Cut(strings.TrimSpace(entry), " ")
-		if found && strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") {
-			words = append(words, flag, strings.TrimSpace(value))
-		} else {
+		switch {
+		case isValue:
 			words = append(words, entry)
+			isValue = false
+		case found && strings.HasPrefix(flag, "-") && !strings.Contains(flag, "="):
+			words = append(words, flag, strings.TrimSpace(value))
+		default:
+			words = append(words, entry)
+			isValue = helmargs.TakesValue(entry)
 		}
 	}
+	return words
+}
+
+func parseHelmArgs(entries []string) (*helmArgs, error) {
+	words := wordsOf(entries)
 	args := &helmArgs{}
 	flags := args.flags()
 	var known []string

@@ -1,0 +1,132 @@
+// Package helmargs finds the flags and values in the entries of a source's helmArgs.
+//
+// An entry may be one argument as Helm would get it, or a piece of a command line as a shell would, since Getdeck joined
+// the entries and ran them. So a value runs up to the next flag, and only quotes that enclose it are taken off.
+// Nothing is expanded or run.
+package helmargs
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Argument is a flag with its value.
+type Argument struct {
+	// Flag is all of the argument, as typed, unless it has a value.
+	Flag, Value string
+	HasValue    bool
+	// Entry is the index of the entry that it begins in.
+	Entry int
+}
+
+// String writes the argument so that Parse reads it back, whatever stands beside it.
+func (a Argument) String() string {
+	if !a.HasValue {
+		return a.Flag
+	}
+	return a.Flag + " '" + strings.ReplaceAll(a.Value, "'", `'\''`) + "'"
+}
+
+// maxLookahead bounds the tries at finding a value's end, each of which reads the value again.
+const maxLookahead = 100
+
+var (
+	flagName = regexp.MustCompile(`^-[^\s=]*`)
+	// flagAhead is the space before a word that looks like a flag, with the backslash that may continue a line.
+	flagAhead = regexp.MustCompile(`\s+(?:\\\n\s*)?(--?[A-Za-z])`)
+)
+
+type parser struct {
+	entries []string
+	// next is the index of the first entry that hasn't been read.
+	next      int
+	arguments []Argument
+	plain     bool
+}
+
+// Parse returns the arguments in entries. They are plain if each entry is a flag, a value or one of each, with no quotes to take off.
+func Parse(entries []string) (arguments []Argument, plain bool) {
+	p := &parser{entries: entries, plain: true}
+	for p.next < len(entries) {
+		rest := p.take()
+		if strings.TrimSpace(rest) == "" {
+			p.plain = false
+			continue
+		}
+		for rest != "" {
+			rest = p.argument(rest)
+		}
+	}
+	return p.arguments, p.plain
+}
+
+func (p *parser) take() string {
+	p.next++
+	return p.entries[p.next-1]
+}
+
+// valueFollows reports whether there is another entry, and it begins with no flag.
+func (p *parser) valueFollows() bool {
+	return p.next < len(p.entries) && !strings.HasPrefix(strings.TrimSpace(p.entries[p.next]), "-")
+}
+
+// argument reads the argument that text begins with, and returns what is left of the last entry that it reached into.
+func (p *parser) argument(text string) (rest string) {
+	trimmed := strings.TrimSpace(text)
+	a := Argument{Flag: flagName.FindString(trimmed), Entry: p.next - 1}
+	after := trimmed[len(a.Flag):]
+	switch {
+	case a.Flag == "":
+		a.Flag = text
+	case !TakesValue(a.Flag) || after == "" && p.next == len(p.entries):
+		a.Flag, rest = p.cut(value{text: trimmed})
+		p.plain = p.plain && (rest != "" || a.Flag == text)
+	case after == "":
+		p.plain = p.plain && a.Flag == text
+		a.HasValue = true
+		a.Value, rest = p.value(value{flag: a.Flag, text: p.take(), ownEntry: true})
+	case after[0] == '=':
+		_, typed, _ := strings.Cut(text, "=")
+		a.HasValue = true
+		a.Value, rest = p.value(value{flag: a.Flag, text: typed})
+	default:
+		a.HasValue = true
+		a.Value, rest = p.value(value{flag: a.Flag, text: strings.TrimSpace(after)})
+	}
+	p.arguments = append(p.arguments, a)
+	return rest
+}
+
+// value returns the value that v begins with, and the flags that follow it.
+func (p *parser) value(v value) (text, rest string) {
+	if v.flag == "--set-literal" && v.ownEntry {
+		return v.text, ""
+	}
+	v.text, rest = p.cut(v)
+	if rest == "" && v.opensQuote() {
+		// A quote may be closed by a later entry, as when YAML has split [--set a='x,y'] at its comma.
+		for joined := 0; joined < maxLookahead && p.valueFollows() && inQuotes(v.text); joined++ {
+			v.text += " " + p.take()
+			p.plain = false
+		}
+		v.text, rest = p.cut(v)
+	}
+	if unquoted, ok := v.unquote(); ok {
+		p.plain = false
+		return unquoted, rest
+	}
+	return v.text, rest
+}
+
+// cut splits v before the first flag that isn't part of it.
+func (p *parser) cut(v value) (text, rest string) {
+	for _, m := range flagAhead.FindAllStringSubmatchIndex(v.text, maxLookahead) {
+		before, after := v, strings.TrimSpace(v.text[m[2]:])
+		before.text = v.text[:m[0]]
+		if !inQuotes(before.text) && before.endsAt(after, p.valueFollows()) {
+			p.plain = false
+			return before.text, after
+		}
+	}
+	return v.text, ""
+}
