@@ -3,36 +3,34 @@ package fetch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-	"gopkg.in/yaml.v3"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/repo"
 
 	"github.com/getdeck/deck/internal/suggest"
-	"github.com/getdeck/deck/internal/textfile"
 )
 
-// maxIndexValues bounds the memory that reading a repository's index takes.
-const maxIndexValues = 4_000_000
-
-// chartIndex is the little of a repository's index.yaml that picking a chart needs.
-type chartIndex struct {
-	Entries map[string][]chartVersion `yaml:"entries"`
-}
-
-type chartVersion struct {
-	Version string   `yaml:"version"`
-	URLs    []string `yaml:"urls"`
-}
+// Some repositories answer only Helm, and some send a package, rather than its description, only if asked as Helm asks.
+var (
+	helmAgent     = "Helm/" + strings.TrimPrefix(chartutil.DefaultCapabilities.HelmVersion.Version, "v") + " deck"
+	indexHeader   = http.Header{"User-Agent": {helmAgent}}
+	packageHeader = http.Header{"User-Agent": {helmAgent}, "Accept": {"application/gzip,application/octet-stream"}}
+)
 
 // Chart returns a packaged chart from a chart repository or an OCI registry. The version may be a range, or empty.
 func (f *Fetcher) Chart(ctx context.Context, repository, name, version string, access Access) ([]byte, error) {
-	repository = strings.TrimRight(repository, "/")
-	request := Pin{Repository: Display(repository), Chart: name, Requested: version}
+	trimmed := strings.TrimRight(repository, "/")
+	if !strings.Contains(repository, "?") {
+		repository = trimmed // a query's last slash may belong to a signature
+	}
+	request := Pin{Repository: Display(trimmed), Chart: name, Requested: version}
 	result, err := f.resolve(ctx, request, func(ctx context.Context, pinned *Pin) (fetched, error) {
 		if pinned != nil {
 			version = pinned.Version
@@ -49,17 +47,40 @@ func (f *Fetcher) Chart(ctx context.Context, repository, name, version string, a
 	return result.data, err
 }
 
+// Package returns the packaged chart at an http(s) address. It is pinned as any other URL is.
+func (f *Fetcher) Package(ctx context.Context, address *url.URL, access Access) ([]byte, error) {
+	return f.resolveURL(ctx, address.String(), func(ctx context.Context, current string) ([]byte, []*url.URL, error) {
+		at, err := url.Parse(current)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s isn't a valid URL", Display(current))
+		}
+		// A lock may name another host, which a redirect led to.
+		access, err := withHelmCredentials(at, access.forAddress(address, at), holdsPackage)
+		if err != nil {
+			return nil, nil, err
+		}
+		return getPackage(ctx, at.String(), access)
+	})
+}
+
+func getPackage(ctx context.Context, address string, access Access) ([]byte, []*url.URL, error) {
+	data, hops, err := getWith(ctx, address, access, packageHeader)
+	if status, _ := errors.AsType[StatusError](err); status.Code == http.StatusNotAcceptable {
+		return getWith(ctx, address, access, indexHeader)
+	}
+	return data, hops, err
+}
+
 func (f *Fetcher) fromRepository(ctx context.Context, repository, name, version string, access Access) (string, []byte, error) {
 	base, err := url.Parse(repository)
 	if err != nil {
 		return "", nil, fmt.Errorf("%s isn't a valid URL", Display(repository))
 	}
-	access, err = withHelmCredentials(base, access)
+	access, err = withHelmCredentials(base, access, isRepository)
 	if err != nil {
 		return "", nil, err
 	}
-	location := base.JoinPath("index.yaml")
-	index, err := f.indexes.do(repository, func() (*chartIndex, error) { return readChartIndex(ctx, location.String(), access) })
+	index, err := f.indexes.do(repository, func() (*chartIndex, error) { return readChartIndex(ctx, base, access) })
 	if err != nil {
 		return "", nil, err
 	}
@@ -67,69 +88,81 @@ func (f *Fetcher) fromRepository(ctx context.Context, repository, name, version 
 	if len(entries) == 0 {
 		return "", nil, fmt.Errorf("%s has no chart %q.%s", Display(repository), name, suggest.HintOrList(name, slices.Sorted(maps.Keys(index.Entries))))
 	}
-	var versions []string
-	for _, entry := range entries {
-		versions = append(versions, entry.Version)
-	}
-	if version, err = pick(versions, version); err != nil {
+	entry, err := pickEntry(entries, version)
+	if err != nil {
 		return "", nil, fmt.Errorf("chart %s of %s: %w", name, Display(repository), err)
 	}
-	address, err := location.Parse(cmp.Or(entries[slices.Index(versions, version)].URLs...))
-	if err != nil || address.Path == location.Path {
-		return "", nil, fmt.Errorf("%s lists no address for %s %s", Display(repository), name, version)
+	addresses := addressesOf(base, entry.URLs, access.PassCredentials)
+	if len(addresses) == 0 {
+		return "", nil, fmt.Errorf("%s lists no address for %s %s", Display(repository), name, entry.Version)
 	}
-	if !sameOrigin(address, base) && !access.PassCredentials {
-		access.Username, access.Password = "", ""
-	}
-	if address.Scheme == "oci" {
-		_, data, err := pull(ctx, address.String(), version, access)
-		return version, data, err
-	}
-	data, _, err := get(ctx, address.String(), access)
-	return version, data, err
+	data, err := firstOf(addresses, func(address *url.URL) (data []byte, err error) {
+		if address.Scheme == "oci" {
+			_, data, err = pull(ctx, address.String(), entry.Version, access.forAddress(base, address))
+		} else {
+			data, _, err = getPackage(ctx, address.String(), access.forAddress(base, address))
+		}
+		return data, err
+	})
+	return entry.Version, data, err
 }
 
-func readChartIndex(ctx context.Context, address string, access Access) (*chartIndex, error) {
-	data, _, err := get(ctx, address, access)
+func readChartIndex(ctx context.Context, base *url.URL, access Access) (*chartIndex, error) {
+	addresses := addressesOf(base, []string{"index.yaml"}, false)
+	data, err := firstOf(addresses, func(address *url.URL) ([]byte, error) {
+		data, _, err := getWith(ctx, address.String(), access, indexHeader)
+		return data, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	text, fault := textfile.Decode(data)
-	if fault == nil {
-		fault = textfile.Crowded(text, maxIndexValues)
-	}
-	if fault != nil {
-		return nil, fault.In(Display(address))
-	}
-	var index chartIndex
-	if err := yaml.Unmarshal(text, &index); err != nil && index.Entries == nil {
-		return nil, textfile.Syntax(text, err).In(Display(address))
-	}
-	return &index, nil
+	return parseChartIndex(Display(addresses[0].String()), data)
 }
 
-// pick returns the version that is named, or the highest in the range. With neither, it is the highest release.
-func pick(versions []string, want string) (string, error) {
-	if want != "" && slices.Contains(versions, want) {
-		return want, nil
-	}
-	constraint, err := semver.NewConstraint(cmp.Or(want, "*"))
-	if err != nil {
-		return "", fmt.Errorf("%q isn't a version or a range of them", want)
-	}
-	var parsed []*semver.Version
-	for _, version := range versions {
-		if v, err := semver.NewVersion(version); err == nil {
-			parsed = append(parsed, v)
+// maxMirrors bounds how many of a version's URLs are tried.
+const maxMirrors = 3
+
+// addressesOf returns where the URLs that a repository lists may lead, in the order to try. One that is relative has up to
+// three readings, which mostly agree: with its own query, that of helm install, and that of helm dependency update.
+func addressesOf(base *url.URL, listed []string, passQuery bool) (addresses []*url.URL) {
+	add := func(address *url.URL) {
+		if !slices.ContainsFunc(addresses, func(known *url.URL) bool { return known.String() == address.String() }) {
+			addresses = append(addresses, address)
 		}
 	}
-	slices.SortFunc(parsed, func(a, b *semver.Version) int { return b.Compare(a) })
-	var newest []string
-	for _, v := range parsed {
-		if constraint.Check(v) {
-			return v.Original(), nil
+	for _, text := range listed[:min(len(listed), maxMirrors)] {
+		ref, err := url.Parse(text)
+		if err != nil || text == "" {
+			continue
 		}
-		newest = append(newest, v.Original())
+		// The repository's query may be its password, so it goes to no other host.
+		if ref.IsAbs() || ref.Host != "" && !passQuery && !mayShare(base, base.ResolveReference(ref)) {
+			add(base.ResolveReference(ref))
+			continue
+		}
+		if ref.RawQuery != "" {
+			add(base.JoinPath("/").ResolveReference(ref))
+		}
+		resolved, _ := repo.ResolveReferenceURL(base.String(), text) // both have been parsed
+		if address, err := url.Parse(resolved); err == nil {
+			add(address)
+		}
+		if ref.Host == "" {
+			add(base.JoinPath(ref.EscapedPath()))
+		}
 	}
-	return "", fmt.Errorf("no version matches %q. The newest are: %s", cmp.Or(want, "*"), strings.Join(newest[:min(len(newest), 5)], ", "))
+	return addresses
+}
+
+// firstOf returns the content of the first address that has any, or else the first one's error.
+func firstOf(addresses []*url.URL, get func(*url.URL) ([]byte, error)) ([]byte, error) {
+	var first error
+	for _, address := range addresses {
+		data, err := get(address)
+		if err == nil {
+			return data, nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 )
 
@@ -45,7 +44,7 @@ func (e StatusError) Error() string {
 // Access is how to get into a server.
 type Access struct {
 	Username, Password string
-	// PassCredentials sends them also to a chart's download on another host.
+	// PassCredentials sends them also to a chart's download on another host, and along a redirect to another port or a subdomain.
 	PassCredentials bool
 	CA, Cert, Key   []byte
 	Insecure        bool
@@ -71,16 +70,16 @@ func (a Access) client(ctx context.Context) (*http.Client, error) {
 		}
 		transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
 	}
-	return &http.Client{Transport: limited{ctx, transport}, Timeout: maxTransfer, CheckRedirect: checkRedirect}, nil
+	return &http.Client{Transport: limited{ctx, transport}, Timeout: maxTransfer, CheckRedirect: a.checkRedirect}, nil
 }
 
-func checkRedirect(next *http.Request, via []*http.Request) error {
+func (a Access) checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return limitError(fmt.Sprintf("it redirects more than the limit of %d times", maxRedirects))
 	}
 	// net/http would pass both on to another port or a subdomain, and the referrer may hold a token.
 	next.Header.Del("Referer")
-	if !sameOrigin(next.URL, via[0].URL) {
+	if !a.PassCredentials && !mayShare(via[0].URL, next.URL) {
 		next.Header.Del("Authorization")
 	}
 	return nil
@@ -102,7 +101,12 @@ func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
 		detach()
 		cancel(nil)
 	}
-	response, err := l.next.RoundTrip(request.WithContext(ctx))
+	request = request.Clone(ctx)
+	if request.Header.Get("Accept-Encoding") == "" {
+		// Otherwise net/http unzips whatever is labelled gzip, and a registry's blob no longer has its digest.
+		request.Header.Set("Accept-Encoding", "identity")
+	}
+	response, err := l.next.RoundTrip(request)
 	if err != nil {
 		defer body.release()
 		return nil, body.cause(err)
@@ -148,15 +152,20 @@ func (b *limitedBody) Close() error {
 }
 
 // get downloads address, and returns the addresses that it was redirected through, the last first.
-func get(ctx context.Context, address string, access Access) (data []byte, hops []*url.URL, err error) {
+func get(ctx context.Context, address string, access Access) ([]byte, []*url.URL, error) {
+	return getWith(ctx, address, access, http.Header{"User-Agent": {"deck"}})
+}
+
+func getWith(ctx context.Context, address string, access Access, header http.Header) (data []byte, hops []*url.URL, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s isn't a valid URL", Display(address))
 	}
+	request.Header = header.Clone()
+	request.Header.Set("Accept-Encoding", "gzip")
 	if access.Username != "" || access.Password != "" {
 		request.SetBasicAuth(access.Username, access.Password)
 	}
-	request.Header.Set("User-Agent", "deck")
 	client, err := access.client(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -174,52 +183,11 @@ func get(ctx context.Context, address string, access Access) (data []byte, hops 
 		for r := response.Request; r.Response != nil; r = r.Response.Request {
 			hops = append(hops, r.URL)
 		}
-		data, err = io.ReadAll(response.Body)
+		data, err = readBody(response)
 		return err
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("can't fetch %s: %w", Display(address), err)
 	}
 	return data, hops, nil
-}
-
-// URL returns the content at an http(s) address.
-func (f *Fetcher) URL(ctx context.Context, address string) ([]byte, error) {
-	request := Pin{URL: Display(address)}
-	result, err := f.resolve(ctx, request, func(ctx context.Context, pinned *Pin) (fetched, error) {
-		if pinned != nil && pinned.Resolved != "" {
-			address = withCredentials(pinned.Resolved, address)
-		}
-		data, hops, err := get(ctx, address, Access{})
-		request.Resolved = versioned(address, hops)
-		return fetched{request, data}, err
-	})
-	return result.data, err
-}
-
-// versioned returns the address of the release that a "latest" address leads to. Later hops are signed, and expire.
-func versioned(address string, hops []*url.URL) string {
-	if !strings.Contains(address, "/latest") {
-		return ""
-	}
-	for i := len(hops) - 1; i >= 0; i-- {
-		if hop := hops[i]; !strings.Contains(hop.Path, "/latest") {
-			if hop.RawQuery != "" {
-				return ""
-			}
-			return Display(hop.String())
-		}
-	}
-	return ""
-}
-
-// withCredentials gives address the user and password of another, if they share an origin.
-func withCredentials(address, from string) string {
-	to, err := url.Parse(address)
-	owner, ownerErr := url.Parse(from)
-	if err != nil || ownerErr != nil || !sameOrigin(to, owner) {
-		return address
-	}
-	to.User = owner.User
-	return to.String()
 }

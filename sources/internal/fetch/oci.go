@@ -32,21 +32,12 @@ func pull(ctx context.Context, ref, version string, access Access) (string, []by
 		if err != nil {
 			return err
 		}
-		tagged := name
-		if !strings.ContainsAny(address.Path, ":@") {
-			// A registry may allow pulling but not listing, so an exact version asks for no list.
-			if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil {
-				tags, err := client.Tags(name)
-				if err != nil {
-					return err
-				}
-				if version, err = pick(tags, version); err != nil {
-					return err
-				}
-			}
-			tagged += ":" + version
+		var result *registry.PullResult
+		if strings.ContainsAny(address.Path, ":@") {
+			result, err = client.Pull(name)
+		} else {
+			result, version, err = pullVersion(client, name, version)
 		}
-		result, err := client.Pull(tagged)
 		if err == nil {
 			data = result.Chart.Data
 			version = cmp.Or(version, result.Chart.Meta.Version)
@@ -66,6 +57,28 @@ func pull(ctx context.Context, ref, version string, access Access) (string, []by
 		return "", nil, fmt.Errorf("can't pull oci://%s: %s", name, Display(err.Error()))
 	}
 	return version, data, nil
+}
+
+// pullVersion pulls the tag that want names, or else the highest in its range. It returns want if it finds neither.
+func pullVersion(client *registry.Client, name, want string) (*registry.PullResult, string, error) {
+	// A registry may allow pulling but not listing, so a version is tried first. One such as 1.2 is also a range.
+	if _, err := semver.NewVersion(want); err == nil {
+		result, err := client.Pull(name + ":" + want)
+		_, partial := semver.StrictNewVersion(strings.TrimPrefix(want, "v"))
+		if err == nil || partial == nil || registryHiccup.MatchString(err.Error()) {
+			return result, want, err
+		}
+	}
+	tags, err := client.Tags(name)
+	if err != nil {
+		return nil, want, err
+	}
+	version, err := pick(tags, want)
+	if err != nil {
+		return nil, want, err
+	}
+	result, err := client.Pull(name + ":" + version)
+	return result, version, err
 }
 
 func registryClient(ctx context.Context, access Access, plainHTTP bool) (*registry.Client, error) {

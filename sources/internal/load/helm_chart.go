@@ -23,6 +23,8 @@ import (
 // maxChartDepth ends charts that depend on each other.
 const maxChartDepth = 10
 
+var byteOrderMark = []byte("\ufeff")
+
 func isPackaged(ref string) bool {
 	ref, _, _ = strings.Cut(ref, "?")
 	return strings.HasSuffix(ref, ".tgz") || strings.HasSuffix(ref, ".tar.gz")
@@ -51,7 +53,7 @@ func chartFiles(ctx context.Context, r *location.Resolver, s deckfile.Source, ar
 		return nil, nil, fmt.Errorf("%s is a URL, and a chart's folder can't be listed over HTTP. Use a .tgz or a git ref", at)
 	}
 	if !at.IsDir() {
-		data, err := r.Read(ctx, at)
+		data, err := readPackage(ctx, r, at, args)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -68,14 +70,18 @@ func chartFiles(ctx context.Context, r *location.Resolver, s deckfile.Source, ar
 	return files, &at, err
 }
 
-func fromRepository(ctx context.Context, r *location.Resolver, s deckfile.Source, args *helmArgs) ([]byte, error) {
-	version := cmp.Or(s.Version, args.version)
-	if s.TargetRevision != "HEAD" {
-		version = cmp.Or(version, s.TargetRevision)
+func readPackage(ctx context.Context, r *location.Resolver, at location.Place, args *helmArgs) ([]byte, error) {
+	if at.URL == nil {
+		return r.Read(ctx, at)
 	}
-	if args.devel {
-		version = cmp.Or(version, ">0.0.0-0")
+	access, err := accessOf(ctx, r, args)
+	if err != nil {
+		return nil, err
 	}
+	return r.Fetcher.Package(ctx, at.URL, access)
+}
+
+func accessOf(ctx context.Context, r *location.Resolver, args *helmArgs) (fetch.Access, error) {
 	access := fetch.Access{
 		Username: args.username, Password: args.password,
 		PassCredentials: args.passCredentials, Insecure: args.insecure, PlainHTTP: args.plainHTTP,
@@ -86,9 +92,24 @@ func fromRepository(ctx context.Context, r *location.Resolver, s deckfile.Source
 		}
 		data, err := r.ReadIn(ctx, r.Base, name)
 		if err != nil {
-			return nil, err
+			return fetch.Access{}, err
 		}
 		*into = data
+	}
+	return access, nil
+}
+
+func fromRepository(ctx context.Context, r *location.Resolver, s deckfile.Source, args *helmArgs) ([]byte, error) {
+	version := cmp.Or(s.Version, args.version)
+	if s.TargetRevision != "HEAD" {
+		version = cmp.Or(version, s.TargetRevision)
+	}
+	if args.devel {
+		version = cmp.Or(version, ">0.0.0-0")
+	}
+	access, err := accessOf(ctx, r, args)
+	if err != nil {
+		return nil, err
 	}
 	last, _, _ := strings.Cut(path.Base(s.Ref), ":")
 	hasPath := strings.Count(strings.TrimRight(s.Ref, "/"), "/") > 2
@@ -113,7 +134,9 @@ func unpackChart(name string, data []byte, budget *archive.Budget, depth int) ([
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	for i := range files {
+	// tar -C chart . makes a package whose top folder is the dot, which Read has dropped.
+	topIsDot := slices.ContainsFunc(files, archive.Named(chartutil.ChartfileName))
+	for i := 0; i < len(files) && !topIsDot; i++ {
 		_, files[i].Name, _ = strings.Cut(files[i].Name, "/")
 	}
 	files = slices.DeleteFunc(files, archive.Named(""))
@@ -131,8 +154,10 @@ func flatten(files []archive.File, budget *archive.Budget, depth int) ([]archive
 	var out []archive.File
 	for _, file := range files {
 		folder, packaged := strings.CutSuffix(file.Name, ".tgz")
-		if !packaged || path.Base(path.Dir(folder)) != chartutil.ChartsDir {
-			file.Data = bytes.TrimPrefix(file.Data, []byte("\ufeff"))
+		// Such as the ._lib-1.0.0.tgz that macOS adds to an archive.
+		isLitter := isHidden(path.Base(folder)) && !archive.IsGzip(file.Data)
+		if !packaged || isLitter || path.Base(path.Dir(folder)) != chartutil.ChartsDir {
+			file.Data = bytes.TrimPrefix(file.Data, byteOrderMark)
 			out = append(out, file)
 			continue
 		}
@@ -144,6 +169,9 @@ func flatten(files []archive.File, budget *archive.Budget, depth int) ([]archive
 	}
 	return out, nil
 }
+
+// isHidden reports whether Helm passes over an entry of charts/ that has this name.
+func isHidden(name string) bool { return strings.IndexAny(name, "_.") == 0 }
 
 func under(folder string, files []archive.File) []archive.File {
 	for i := range files {
