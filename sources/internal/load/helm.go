@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -66,44 +65,28 @@ func gatherHelm(ctx context.Context, r *location.Resolver, s deckfile.Source) (S
 		return SourceFiles{}, err
 	}
 	files := SourceFiles{Chart: inChart}
-	for _, name := range slices.Concat(s.ValueFiles, args.values) {
-		data, err := findFile(ctx, r, inChart, folder, name)
+	finder := fileFinder{r: r, source: s.Name, inChart: inChart, folder: folder}
+	for i, name := range slices.Concat(s.ValueFiles, args.values) {
+		find := finder.flagFile
+		if i < len(s.ValueFiles) {
+			find = finder.valueFile
+		}
+		data, err := find(ctx, name)
 		if name == chartutil.ValuesfileName && location.IsAbsent(err) {
 			continue // Getdeck's default, which people copied into their files
 		} else if err != nil {
-			return SourceFiles{}, fmt.Errorf("a values file is looked for in the chart, then beside the Deckfile: %w", err)
+			return SourceFiles{}, fmt.Errorf("a values file is looked for beside the Deckfile and in the chart: %w", err)
 		}
 		files.Values = append(files.Values, archive.File{Name: fetch.Display(name), Data: data})
 	}
 	for _, name := range args.setFiles() {
-		data, err := findFile(ctx, r, inChart, folder, name)
+		data, err := finder.flagFile(ctx, name)
 		if err != nil {
 			return SourceFiles{}, fmt.Errorf("--set-file: %w", err)
 		}
 		files.SetFiles = append(files.SetFiles, archive.File{Name: fetch.Display(name), Data: data})
 	}
 	return files, nil
-}
-
-// findFile looks in the chart, then in the chart's folder if it has one, then beside the Deckfile.
-func findFile(ctx context.Context, r *location.Resolver, inChart []archive.File, folder *location.Place, name string) ([]byte, error) {
-	ref := strings.TrimPrefix(name, "secrets://")
-	if i := slices.IndexFunc(inChart, archive.Named(path.Clean(ref))); i >= 0 {
-		return inChart[i].Data, nil
-	}
-	var folderErr error
-	if folder != nil {
-		data, err := r.ReadIn(ctx, *folder, ref)
-		if err == nil {
-			return data, nil
-		}
-		folderErr = err
-	}
-	data, err := r.ReadIn(ctx, r.Base, ref)
-	if location.IsAbsent(err) && folderErr != nil && !location.IsAbsent(folderErr) {
-		return nil, folderErr // a refusal says more than "doesn't exist"
-	}
-	return data, err
 }
 
 func decodeHelm(ctx context.Context, _ *location.Resolver, s *Source, files SourceFiles) error {
