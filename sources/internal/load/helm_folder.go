@@ -3,10 +3,10 @@ package load
 import (
 	"bytes"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -19,8 +19,25 @@ import (
 	"github.com/getdeck/deck/sources/internal/location"
 )
 
-// chartFolder reads a chart's folder, and adds in memory the dependencies that its charts/ lacks.
+// chartFolder reads a chart's folder, and brings its dependencies up to date in memory.
 func chartFolder(ctx context.Context, r *location.Resolver, dir location.Place, budget *archive.Budget, depth int) ([]archive.File, error) {
+	return folderReader{r: r, dir: dir, budget: budget, depth: depth}.read(ctx)
+}
+
+// folderReader reads the chart in one folder.
+type folderReader struct {
+	r      *location.Resolver
+	dir    location.Place
+	budget *archive.Budget
+	depth  int
+	// spares holds the dependencies in an earlier package of this chart, which needn't be fetched again.
+	spares []subchart
+	// vendored says that the folder is in another chart's charts/, where Helm takes it as it is and adds no dependency.
+	vendored bool
+}
+
+func (f folderReader) read(ctx context.Context) ([]archive.File, error) {
+	r, dir := f.r, f.dir
 	if _, err := r.ReadIn(ctx, dir, chartutil.ChartfileName); location.IsAbsent(err) {
 		return nil, fmt.Errorf("%s isn't a chart: it holds no %s. Check ref and path", dir, chartutil.ChartfileName)
 	}
@@ -36,71 +53,62 @@ func chartFolder(ctx context.Context, r *location.Resolver, dir location.Place, 
 		return name != ".git" && !location.IsOwnFile(name) && !rules.Ignore(name, info)
 	})
 	if err == nil {
-		files, err = flatten(files, budget, depth)
+		files, err = flatten(files, f.budget, f.depth)
 	}
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := Chart(files)
-	if err != nil {
-		return nil, fmt.Errorf("the chart in %s can't be loaded: %w", dir, err)
-	}
-	fetched := map[string]bool{}
-	for i, dependency := range loaded.Metadata.Dependencies {
-		present := slices.ContainsFunc(loaded.Dependencies(), func(c *chart.Chart) bool {
-			return c.Name() == dependency.Name && (dependency.Repository == "" || satisfies(c.Metadata.Version, dependency))
-		})
-		version := lockedVersion(loaded, dependency)
-		if present || fetched[dependency.Name+" "+version] {
-			continue
-		}
-		fetched[dependency.Name+" "+version] = true
-		inner, err := dependencyFiles(ctx, r, dir, dependency, version, budget, depth+1)
-		if err != nil {
-			return nil, fmt.Errorf("the dependency %s of chart %s: %w", dependency.Name, loaded.Name(), err)
-		}
-		files = append(files, under(fmt.Sprintf("%s/%s-%d", chartutil.ChartsDir, path.Base(dependency.Name), i), inner)...)
-	}
-	return files, nil
+	return f.withDependencies(ctx, files)
 }
 
-func satisfies(version string, dependency *chart.Dependency) bool {
-	return dependency.Version == "" || chartutil.IsCompatibleRange(dependency.Version, version)
+// inner returns the reader of a dependency's folder.
+func (f folderReader) inner(dir location.Place) folderReader {
+	return folderReader{r: f.r, dir: dir, budget: f.budget, depth: f.depth + 1}
 }
 
-// lockedVersion prefers the version in Chart.lock, unless Chart.yaml has since moved on.
-func lockedVersion(c *chart.Chart, dependency *chart.Dependency) string {
-	if c.Lock != nil {
-		for _, locked := range c.Lock.Dependencies {
-			if locked != nil && locked.Name == dependency.Name && satisfies(locked.Version, dependency) {
-				return locked.Version
-			}
-		}
-	}
-	return dependency.Version
+// subchart is a chart in another's charts/.
+type subchart struct {
+	// folder is where its files are among the other's, and files are named from there.
+	folder string
+	files  []archive.File
+	*chart.Chart
 }
 
-func dependencyFiles(ctx context.Context, r *location.Resolver, dir location.Place, d *chart.Dependency, version string, budget *archive.Budget, depth int) ([]archive.File, error) {
-	repository := d.Repository
-	if alias := strings.TrimPrefix(strings.TrimPrefix(repository, "@"), "alias:"); alias != repository {
-		repository = fetch.RepositoryNamed(alias)
-		if repository == "" {
-			return nil, fmt.Errorf("Helm knows no repository named %q. Add it with helm repo add", alias)
+// subcharts returns the charts in charts/ of one that has loaded.
+func subcharts(files []archive.File) (list []subchart) {
+	byName := map[string][]archive.File{}
+	for _, file := range files {
+		inner, isInside := strings.CutPrefix(file.Name, chartutil.ChartsDir+"/")
+		name, rest, isInFolder := strings.Cut(inner, "/")
+		if isInside && isInFolder && !isHidden(name) {
+			byName[name] = append(byName[name], archive.File{Name: rest, Data: file.Data})
 		}
 	}
-	switch {
-	case strings.HasPrefix(repository, "file://"):
-		folder, err := dir.Join(repository)
-		if err != nil {
-			return nil, err
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		if loaded, err := Chart(byName[name]); err == nil {
+			list = append(list, subchart{chartutil.ChartsDir + "/" + name, byName[name], loaded})
 		}
-		return chartFolder(ctx, r, folder, budget, depth)
-	case !location.IsHTTP(repository) && !location.IsOCI(repository):
-		return nil, errors.New("it isn't in charts/, and has no repository that deck can fetch from")
 	}
-	data, err := r.Fetcher.Chart(ctx, repository, d.Name, version, fetch.Access{})
-	if err != nil {
-		return nil, err
+	return list
+}
+
+func (s subchart) holds(file archive.File) bool { return strings.HasPrefix(file.Name, s.folder+"/") }
+
+// serves reports whether Helm would take s for a dependency.
+func (s subchart) serves(d *chart.Dependency) bool {
+	return s.Name() == d.Name && (d.Repository == "" || satisfies(s.Metadata.Version, d))
+}
+
+// contentDigest is the same for a chart's folder and its package, in which Helm has rewritten Chart.yaml and reordered the files.
+func contentDigest(c *chart.Chart) string {
+	head, _ := json.Marshal([]any{c.Metadata, c.Values, c.Schema}) // they were read as JSON
+	var parts []string
+	for _, file := range slices.Concat(c.Templates, c.Files) {
+		parts = append(parts, file.Name+" "+fetch.Digest(file.Data))
 	}
-	return unpackChart(d.Name, data, budget, depth)
+	for _, dependency := range c.Dependencies() {
+		parts = append(parts, contentDigest(dependency))
+	}
+	slices.Sort(parts)
+	return fetch.Digest(fmt.Append(head, parts))
 }
