@@ -159,3 +159,12 @@ func TestAFetchedChartTakesItsCopyOfAFolderThatItMayNotRead(t *testing.T) {
 	got, _ = said(t, local(t, deckOf("{type: helm, ref: "+server.URL+"/charts, chart: app}")), Options{Trust: true})
 	testenv.Equal(t, got, "app:x lib:copy")
 }
+
+func TestADependencysFolderInASubmoduleWinsOverItsCopy(t *testing.T) {
+	server := testenv.Serve(t, "")
+	lib := server.Commit(t, "lib.git", saying(".", "lib", "1.0.0", "new"))
+	server.Commit(t, "r.git", saying("app", "app", "1.0.0", "x", localLib)+saying("app/charts/lib", "lib", "1.0.0", "old"))
+	addSubmodule(t, server, "r.git", "lib", lib, "url = ../lib.git")
+	got, _ := said(t, local(t, deckOf("{type: helm, ref: "+server.URL+"/r.git, path: app}")), Options{})
+	testenv.Equal(t, got, "app:x lib:new")
+}

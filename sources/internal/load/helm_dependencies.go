@@ -102,7 +102,8 @@ func (f folderReader) localDependency(ctx context.Context, d *chart.Dependency, 
 	if i := slices.IndexFunc(serving, func(c subchart) bool { return f.placeOf(c).Path == location.RealPath(dir.Path) }); i >= 0 {
 		return serving[i : i+1], nil, nil
 	}
-	exists, refusal := dir.Has(chartutil.ChartfileName), f.r.Permit(dir)
+	exists := mayHold(ctx, f.r, dir, chartutil.ChartfileName)
+	refusal := f.r.Enter(ctx, dir)
 	if spare := f.spare(d); (!exists || refusal != nil) && (len(serving) > 0 || spare != nil) {
 		if exists {
 			f.r.Warn(fmt.Sprintf("the dependency %s of %s is taken from charts/, since %v.", d.Name, f.dir, refusal))

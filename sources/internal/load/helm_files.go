@@ -45,7 +45,7 @@ func (f fileFinder) valueFile(ctx context.Context, name string) ([]byte, error) 
 // flagFile reads the file of -f or --set-file. That is the one beside the Deckfile, as it would be for Helm run there, or else the chart's.
 func (f fileFinder) flagFile(ctx context.Context, name string) ([]byte, error) {
 	ref := strings.TrimPrefix(name, "secrets://")
-	if location.IsHTTP(ref) || f.r.Base.Has(ref) {
+	if location.IsHTTP(ref) || mayHold(ctx, f.r, f.r.Base, ref) {
 		return f.r.ReadIn(ctx, f.r.Base, ref)
 	}
 	data, chartErr := f.fromChart(ctx, ref)
@@ -81,7 +81,7 @@ func (f fileFinder) besideDeckfile(ctx context.Context, ref string, chartErr err
 	if f.folder != nil && f.folder.Repository != "" {
 		top := *f.folder
 		top.Path = top.Root
-		if top.Has(ref) {
+		if mayHold(ctx, f.r, top, ref) {
 			return f.r.ReadIn(ctx, top, ref)
 		}
 	}
@@ -98,6 +98,18 @@ func (f fileFinder) peekBesideDeckfile(ctx context.Context, ref string) ([]byte,
 		return f.r.Fetcher.Peek(ctx, file.URL.String())
 	}
 	return f.r.Read(ctx, file)
+}
+
+// mayHold reports whether ref names something on disk, or lies in a submodule that can't be fetched. Unlike reading, it needs no trust.
+func mayHold(ctx context.Context, r *location.Resolver, folder location.Place, ref string) bool {
+	file, err := folder.Join(ref)
+	if err != nil {
+		return false
+	}
+	if err := r.Reach(ctx, file); err != nil {
+		return !location.IsAbsent(err)
+	}
+	return folder.Has(ref)
 }
 
 // isUnserved reports whether a server has no such file to give. A bucket says so with 403, and a signed address with any 4xx.
