@@ -132,8 +132,8 @@ func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name strin
 	for {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			// The checksum comes after the last entry.
-			if _, err = io.Copy(io.Discard, stream); err == nil {
+			// The checksum comes after the last entry. Some tars add zeros after that, which are no further gzip stream.
+			if _, err = io.Copy(io.Discard, stream); err == nil || errors.Is(err, gzip.ErrHeader) {
 				return nil
 			}
 		}

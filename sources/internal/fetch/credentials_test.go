@@ -54,3 +54,9 @@ func TestWhereCredentialsMayGo(t *testing.T) {
 		}
 	}
 }
+
+func TestARedirectThatNeedsTheCredentialsSaysHowToPassThem(t *testing.T) {
+	isolate(t)
+	_, err := new(Fetcher).Chart(t.Context(), repositories["a redirect, passed on"].start(t, ""), "web", "", login)
+	testenv.Contains(t, err, "403", "only with --pass-credentials")
+}

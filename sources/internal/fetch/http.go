@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -177,7 +178,7 @@ func getWith(ctx context.Context, address string, access Access, header http.Hea
 		}
 		defer response.Body.Close()
 		if response.StatusCode != http.StatusOK {
-			return StatusError{response.StatusCode}
+			return refusal(request, response)
 		}
 		hops = nil
 		for r := response.Request; r.Response != nil; r = r.Response.Request {
@@ -190,4 +191,16 @@ func getWith(ctx context.Context, address string, access Access, header http.Hea
 		return nil, nil, fmt.Errorf("can't fetch %s: %w", Display(address), err)
 	}
 	return data, hops, nil
+}
+
+// refusal is the error for an answer other than 200. It says if a redirect has cost the request credentials that Helm would have kept.
+func refusal(first *http.Request, response *http.Response) error {
+	err := StatusError{response.StatusCode}
+	last := response.Request
+	dropped := first.Header.Get("Authorization") != "" && last.Header.Get("Authorization") == ""
+	sameDomain := strings.HasSuffix("."+last.URL.Hostname(), "."+first.URL.Hostname())
+	if dropped && sameDomain && (err.Code == http.StatusUnauthorized || err.Code == http.StatusForbidden) {
+		return fmt.Errorf("%w. They follow the redirect to %s only with --pass-credentials", err, origin(last.URL))
+	}
+	return err
 }
