@@ -120,9 +120,15 @@ func (p *parser) value(v value) (text, rest string) {
 
 // cut splits v before the first flag that isn't part of it.
 func (p *parser) cut(v value) (text, rest string) {
-	for _, m := range flagAhead.FindAllStringSubmatchIndex(v.text, maxLookahead) {
-		before, after := v, strings.TrimSpace(v.text[m[2]:])
-		before.text = v.text[:m[0]]
+	searched := 0
+	for range maxLookahead {
+		m := flagAhead.FindStringSubmatchIndex(v.text[searched:])
+		if m == nil {
+			break
+		}
+		before, after := v, strings.TrimSpace(v.text[searched+m[2]:])
+		before.text = v.text[:searched+m[0]]
+		searched += m[1]
 		if !inQuotes(before.text) && before.endsAt(after, p.valueFollows()) {
 			p.plain = false
 			return before.text, after
