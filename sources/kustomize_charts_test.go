@@ -27,8 +27,8 @@ func appChart(template string) string {
 		"-- k/charts/app/values.yaml --\n{a: chart, m: {b: chart}}\n-- k/charts/app/templates/t.yaml --\n" + template + "\n"
 }
 
-// saying is a ConfigMap in the release's namespace, with one value.
-func saying(text string) string {
+// releaseMap is a ConfigMap in the release's namespace, with one value.
+func releaseMap(text string) string {
 	return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}\ndata:\n  say: '" + text + "'"
 }
 
@@ -56,7 +56,7 @@ func built(t *testing.T, location string, options Options) string {
 
 func TestAKustomizationsChartGetsItsValues(t *testing.T) {
 	t.Cleanup(worker.Keep())
-	files := appChart(saying("{{ toJson .Values }}")) + "-- k/f.yaml --\n{a: file, f: file}\n-- k/more.yaml --\n{f: more}\n"
+	files := appChart(releaseMap("{{ toJson .Values }}")) + "-- k/f.yaml --\n{a: file, f: file}\n-- k/more.yaml --\n{f: more}\n"
 	for fields, want := range map[string]string{
 		"valuesFile: f.yaml": `{"a":"file","f":"file","m":{"b":"chart"}}`,
 		"valuesInline: {m: {b: null, path: 'https://example.test/a.yaml'}}":       `{"a":"chart","m":{"path":"https://example.test/a.yaml"}}`,
@@ -72,7 +72,7 @@ func TestAKustomizationsChartGetsItsValues(t *testing.T) {
 func TestAKustomizationsChartRendersAsHelmTemplateDoes(t *testing.T) {
 	t.Cleanup(worker.Keep())
 	hook := "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {helm.sh/hook: %[1]s}}}"
-	files := appChart(saying(`{{ .Capabilities.KubeVersion.Minor }},{{ .Capabilities.APIVersions.Has "x.test/v1" }}`)+fmt.Sprintf(hook, "pre-install")+fmt.Sprintf(hook, "test")) +
+	files := appChart(releaseMap(`{{ .Capabilities.KubeVersion.Minor }},{{ .Capabilities.APIVersions.Has "x.test/v1" }}`)+fmt.Sprintf(hook, "pre-install")+fmt.Sprintf(hook, "test")) +
 		configMap("k/charts/app/crds/c.yaml", "crd")
 	for fields, want := range map[string]string{
 		"":                                   "release-name=34,false pre-install test",
@@ -84,7 +84,7 @@ func TestAKustomizationsChartRendersAsHelmTemplateDoes(t *testing.T) {
 }
 
 func TestAKustomizationTakesAChartThatOnlyHelmWould(t *testing.T) {
-	files := appChart(saying("first")+"\n  say: {{ .Values.a }}") + "-- k/charts/app/values.yaml --\n# none\n"
+	files := appChart(releaseMap("first")+"\n  say: {{ .Values.a }}") + "-- k/charts/app/values.yaml --\n# none\n"
 	testenv.Equal(t, built(t, local(t, kustomizing+"helmCharts: [{name: app, releaseName: r, valuesInline: {a: last}}]"+files), Options{}), "r=last")
 }
 
@@ -95,7 +95,7 @@ func TestAKustomizationTransformsItsCharts(t *testing.T) {
 		patch     = "patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: r%s}, data: {say: patched}}'}]\n"
 		generator = "{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: g}, name: app, releaseName: r}"
 	)
-	files := appChart(saying("{{ .Release.Namespace }}")+"\n---\n{apiVersion: v1, kind: Service, metadata: {name: bare}}\n"+
+	files := appChart(releaseMap("{{ .Release.Namespace }}")+"\n---\n{apiVersion: v1, kind: Service, metadata: {name: bare}}\n"+
 		"{{ if .Values.far }}---\n{apiVersion: v1, kind: Service, metadata: {name: far, namespace: kube-system}}{{ end }}") +
 		"-- k/base/kustomization.yaml --\nhelmGlobals: {chartHome: ../charts}\n" + charts +
 		"-- k/one/kustomization.yaml --\n{namespace: one, resources: [../base]}\n" +
@@ -126,7 +126,7 @@ func TestAKustomizationsChartsAreLockedCachedAndBundled(t *testing.T) {
 	t.Setenv("DECK_HOME", t.TempDir())
 	server := testenv.Serve(t, "")
 	publish := func(version string) {
-		server.Publish(t, "-- Chart.yaml --\n{apiVersion: v2, name: web, version: "+version+"}\n-- templates/t.yaml --\n"+saying("{{ .Chart.Version }},{{ .Release.Namespace }}"))
+		server.Publish(t, "-- Chart.yaml --\n{apiVersion: v2, name: web, version: "+version+"}\n-- templates/t.yaml --\n"+releaseMap("{{ .Chart.Version }},{{ .Release.Namespace }}"))
 	}
 	publish("1.0.0")
 	publish("1.1.0")
@@ -182,7 +182,7 @@ func TestAKustomizationsChartFromARegistry(t *testing.T) {
 
 func TestAKustomizationsChartFailsClearly(t *testing.T) {
 	t.Cleanup(worker.Keep())
-	files := appChart(`{{ if .Values.db }}{{ fail .Values.db.password }}{{ end }}`+saying("a")) + "-- k/broken.yaml --\npassword:open-sesame\n" +
+	files := appChart(`{{ if .Values.db }}{{ fail .Values.db.password }}{{ end }}`+releaseMap("a")) + "-- k/broken.yaml --\npassword:open-sesame\n" +
 		"-- k/g/kustomization.yaml --\nresources: [g.yaml]\n-- k/g/g.yaml --\n{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: g}, name: app}\n"
 	for kustomization, want := range map[string]string{
 		"helmCharts: [{releaseName: r}]":                                         `kustomization.yaml: the chart "": it has no name`,
@@ -207,7 +207,7 @@ func TestAKustomizationsChartFailsClearly(t *testing.T) {
 }
 
 func TestAReportReplacesTheSecretsOfAKustomizationsChart(t *testing.T) {
-	report, problem := loadMasked(t, kustomizing+"helmCharts: [{name: app, valuesInline: {password: open-sesame}}]"+appChart(saying("it is {{ .Values.password }}")))
+	report, problem := loadMasked(t, kustomizing+"helmCharts: [{name: app, valuesInline: {password: open-sesame}}]"+appChart(releaseMap("it is {{ .Values.password }}")))
 	must(t, problem)
 	contains(t, report, "it is redacted")
 	lacks(t, report, "sesame")
@@ -224,7 +224,7 @@ func TestAKustomizationsChartThatMakesUpAValueIsWarnedOf(t *testing.T) {
 	t.Cleanup(worker.Keep())
 	for values, want := range map[string]int{"{}": 1, "{word: given}": 0} {
 		var warnings []string
-		dir := local(t, kustomizing+"helmCharts: [{name: app, valuesInline: "+values+"}]"+appChart(saying("{{ .Values.word | default (randAlpha 20) }}")))
+		dir := local(t, kustomizing+"helmCharts: [{name: app, valuesInline: "+values+"}]"+appChart(releaseMap("{{ .Values.word | default (randAlpha 20) }}")))
 		contains(t, built(t, dir, Options{Warn: func(message string) { warnings = append(warnings, message) }}), "release-name=")
 		testenv.Equal(t, strings.Count(fmt.Sprint(warnings), "that each run will change"), want)
 	}
@@ -240,7 +240,7 @@ func TestARemoteBasesChartReadsNothingOfTheUsers(t *testing.T) {
 		"helmCharts: [{name: app, additionalValuesFiles: [" + outside + "/v.yaml]}]",
 	} {
 		name := fmt.Sprintf("r%d.git", i)
-		server.Commit(t, name, kustomizing+kustomization+appChart(saying("{{ .Values.a }}")))
+		server.Commit(t, name, kustomizing+kustomization+appChart(releaseMap("{{ .Values.a }}")))
 		dir := local(t, kustomizing+"resources: ['"+server.URL+"/"+name+"//k']\n")
 		contains(t, built(t, dir, Options{}), "outside the files that were fetched")
 		contains(t, built(t, dir, Options{Trust: true}), "private")
