@@ -65,8 +65,12 @@ func TestAChartUpgradesTheCRDThatItMade(t *testing.T) {
 	w.expectWidgetFields("a")
 
 	// Helm wouldn't fail on what the server refuses to take away.
-	w.install(shipping([3]string{"c", "2.0.0", strings.Replace(widgets("a"), "name: v1", "name: v2", 1)}))
-	contains(t, w.log(), "is left as it is", "storedVersions")
+	onlyV2 := shipping([3]string{"c", "2.0.0", strings.Replace(widgets("a"), "name: v1", "name: v2", 1)})
+	w.install(onlyV2)
+	contains(t, w.log(), "is refused", "storedVersions")
+	status, err := Status(t.Context(), w.cluster, w.plan(onlyV2), w.options)
+	must(t, err)
+	contains(t, status.Sources, "c ready")
 	w.fails(shipping([3]string{"c", "2.0.0", strings.Replace(widgets("a"), "type: string", "type: text", 1)}), `Unsupported value: "text"`)
 
 	// Once someone else has added to it, it is no longer the chart's alone.

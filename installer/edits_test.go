@@ -141,6 +141,16 @@ func TestEditsThatKubectlGetsWrong(t *testing.T) {
 	}
 }
 
+func TestAServiceThatStaysHeadlessIsAWarning(t *testing.T) {
+	w := parallelWorld(t)
+	const service = "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {%s}}"
+	w.install(only(fmt.Sprintf(service, "clusterIP: None, ports: [{port: 1}]")))
+	w.install(only(fmt.Sprintf(service, "clusterIP: None, ports: [{port: 2}]")))
+	lacks(t, w.log(), "stays headless")
+	w.install(only(fmt.Sprintf(service, "ports: [{port: 2}]")))
+	contains(t, w.log(), w.expand("Service NS/s stays headless"))
+}
+
 func TestARefusedEditChangesNothing(t *testing.T) {
 	w := parallelWorld(t)
 	w.install(only(web("workingDir: /here, env: [{name: A}]")))

@@ -120,6 +120,7 @@ func (m *manifestWrite) removeDropped(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	m.warnIfStaysHeadless(live)
 	own := m.ownOutlines(live)
 	err = m.patchIfRemoves(ctx, live, m.withNulls(), slices.Concat(own, m.otherOutlines(live)))
 	if apierrors.IsInvalid(err) {
@@ -127,6 +128,18 @@ func (m *manifestWrite) removeDropped(ctx context.Context) error {
 		err = m.patchIfRemoves(ctx, live, m.write.Object, own)
 	}
 	return err
+}
+
+// warnIfStaysHeadless tells of the one dropped field that the server neither removes nor refuses to.
+func (m *manifestWrite) warnIfStaysHeadless(live *object.Object) {
+	isHeadless := func(o *object.Object) bool { return object.Text(o.Object, "spec", "clusterIP") == corev1.ClusterIPNone }
+	if m.node.GroupKind != object.Service || !isHeadless(live) {
+		return
+	}
+	after, err := m.result(live)
+	if err == nil && !isHeadless(after) && object.Text(after.Object, "spec", "type") != string(corev1.ServiceTypeExternalName) {
+		m.Warn(fmt.Sprintf("%s stays headless, since its clusterIP can't change. Delete it and run deck get again to give it an address.", m.node.Key))
+	}
 }
 
 func (m *manifestWrite) patchIfRemoves(ctx context.Context, live, wanted *object.Object, earlier []patch.Outline) error {

@@ -43,7 +43,7 @@ type Item struct {
 	resourceVersion string
 	// changedAt is when a write changed it, and readyAt when it was seen to become ready. Either may be zero.
 	changedAt, readyAt time.Time
-	// kept is that of its write.
+	// kept says that it is a CRD whose live copy may not be the deck's.
 	kept bool
 	// writeAgain says that config which it reads has changed during its write.
 	writeAgain bool

@@ -101,6 +101,7 @@ func (s *Survey) judgeAll() {
 
 func (s *Survey) judgeIfPresent(it *Item) {
 	presence := s.presence[it.ID]
+	it.kept = presence == Present && it.ShippedBy != nil // a run may have left another's CRD in its place
 	switch {
 	case presence == Present && it.canBeUnready() && it.Skipped == "":
 		it.setVerdict(s.Facts.Judge(s.subject(it)))
