@@ -24,7 +24,7 @@ import (
 const applied, updated = metav1.ManagedFieldsOperationApply, metav1.ManagedFieldsOperationUpdate
 
 // manifestWrite is the write of an object that belongs to no release. It ends in the object that kubectl apply would
-// leave. Server-side apply does most of that, and a patch does the rest: it removes fields, and takes what the other refuses.
+// leave. Server-side apply sets the values, and a patch does the rest: it removes fields, and takes what the other refuses.
 type manifestWrite struct {
 	*Writer
 	node  *plan.Node
@@ -33,6 +33,8 @@ type manifestWrite struct {
 	written, wanted *object.Object
 	// write holds wanted without those.
 	write kube.Write
+	// outline is what the inventory will hold of it.
+	outline string
 	// edited says that the manifest isn't the one that was last written.
 	edited bool
 	// asWritten says that it is unedited since a deck wrote it that knew only server-side apply. It is then sent as that
@@ -46,6 +48,7 @@ func (w *Writer) manifestWrite(n *plan.Node, o *object.Object) *manifestWrite {
 	m.asWritten = !m.edited && m.entry.Fields == ""
 	m.wanted = patch.Normal(m.written)
 	m.write = kube.Write{Object: w.Ledger.Signed(n.Key, patch.WithoutNulls(m.wanted)), Manager: kube.DeckManager, Lenient: n.ShippedBy != nil}
+	m.outline = patch.OutlineOf(m.write.Object).String()
 	return m
 }
 
@@ -54,16 +57,39 @@ func (m *manifestWrite) send(ctx context.Context, live *kube.Meta) (*kube.Meta, 
 	if live != nil && m.asWritten {
 		return m.sendAsWritten(ctx)
 	}
-	if live != nil && (m.edited || live.Annotations[corev1.LastAppliedConfigAnnotation] != "") {
-		if err := m.removeDropped(ctx); err != nil {
+	if live != nil && m.mayRemove(live) {
+		if err := m.patchFirst(ctx); err != nil {
 			return nil, err
 		}
 	}
 	meta, err := m.apply(ctx)
-	if err == nil {
-		m.Ledger.SetFields(m.node.Key, patch.OutlineOf(m.write.Object).String())
+	if err != nil {
+		return nil, err
 	}
-	return meta, err
+	m.warnIfStaysHeadless(ctx)
+	m.Ledger.SetFields(m.node.Key, m.outline)
+	return meta, nil
+}
+
+// warnIfStaysHeadless tells of the one dropped field that the server neither removes nor refuses to.
+func (m *manifestWrite) warnIfStaysHeadless(ctx context.Context) {
+	address := func(service map[string]any) any { return object.Map(service, "spec")["clusterIP"] }
+	if m.node.GroupKind != object.Service || address(m.write.Object.Object) != nil || address(patch.ParseOutline(m.entry.Fields)) == nil {
+		return
+	}
+	if live, err := m.Client.Live(ctx, m.write); err == nil && address(live.Object) == corev1.ClusterIPNone {
+		m.Warn(fmt.Sprintf("%s stays headless, since its clusterIP can't change. Delete it and run deck get again to give it an address.", m.node.Key))
+	}
+}
+
+// mayRemove reports whether the write may have to remove something. The commonest edit doesn't: new values for the
+// same fields of a built-in object that nobody else has written. An outline doesn't show what leaves a custom one's lists.
+func (m *manifestWrite) mayRemove(live *kube.Meta) bool {
+	isAnother := func(writer metav1.ManagedFieldsEntry) bool {
+		return writer.Subresource != "status" && (writer.Manager != kube.DeckManager || writer.Operation != applied)
+	}
+	onlyValues := m.outline == m.entry.Fields && object.BuiltIn(m.node.Group) && !slices.ContainsFunc(live.ManagedFields, isAnother)
+	return m.edited && !onlyValues || live.Annotations[corev1.LastAppliedConfigAnnotation] != ""
 }
 
 func (m *manifestWrite) sendAsWritten(ctx context.Context) (*kube.Meta, error) {
@@ -89,12 +115,12 @@ func (m *manifestWrite) apply(ctx context.Context) (*kube.Meta, error) {
 	case needsPatch && err != nil:
 		return nil, err
 	case needsPatch:
-		return m.patch(ctx, live, m.write.Object, nil)
+		return m.patch(ctx, live, m.write.Object, m.ownOutlines(live))
 	case err != nil:
 		return nil, refusal
 	}
 	// It may be invalid only together with what the live object has, as Recreate is with the default rollingUpdate.
-	if _, err := m.patch(ctx, live, m.write.Object, nil); apierrors.IsInvalid(err) {
+	if _, err := m.patch(ctx, live, m.write.Object, m.ownOutlines(live)); apierrors.IsInvalid(err) {
 		return nil, refusal
 	} else if err != nil {
 		return nil, err
@@ -111,40 +137,14 @@ func (m *manifestWrite) needsPatch(refusal error) bool {
 	return kube.NeedsPatch(refusal)
 }
 
-// removeDropped makes the whole edit by a patch if it removes anything. A patch of the removals alone might be
-// invalid, or roll pods out twice.
-func (m *manifestWrite) removeDropped(ctx context.Context) error {
+// patchFirst makes the whole edit by a patch, since one of the removals alone might be invalid, or roll pods out twice.
+// The server-side apply after it only has the server note deck's fields.
+func (m *manifestWrite) patchFirst(ctx context.Context) error {
 	live, err := m.Client.Live(ctx, m.write)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil
 	} else if err != nil {
 		return err
-	}
-	m.warnIfStaysHeadless(live)
-	own := m.ownOutlines(live)
-	err = m.patchIfRemoves(ctx, live, m.withNulls(), slices.Concat(own, m.otherOutlines(live)))
-	if apierrors.IsInvalid(err) {
-		// The manifest may be only a part of someone else's object, or have a null for a field that can't be cleared.
-		err = m.patchIfRemoves(ctx, live, m.write.Object, own)
-	}
-	return err
-}
-
-// warnIfStaysHeadless tells of the one dropped field that the server neither removes nor refuses to.
-func (m *manifestWrite) warnIfStaysHeadless(live *object.Object) {
-	isHeadless := func(o *object.Object) bool { return object.Text(o.Object, "spec", "clusterIP") == corev1.ClusterIPNone }
-	if m.node.GroupKind != object.Service || !isHeadless(live) {
-		return
-	}
-	after, err := m.result(live)
-	if err == nil && !isHeadless(after) && object.Text(after.Object, "spec", "type") != string(corev1.ServiceTypeExternalName) {
-		m.Warn(fmt.Sprintf("%s stays headless, since its clusterIP can't change. Delete it and run deck get again to give it an address.", m.node.Key))
-	}
-}
-
-func (m *manifestWrite) patchIfRemoves(ctx context.Context, live, wanted *object.Object, earlier []patch.Outline) error {
-	if !patch.Removes(live, wanted, earlier...) {
-		return nil
 	}
 	// A patch would take a misspelt field for one that is dropped. Only server-side apply refuses it on every server.
 	check := m.write
@@ -152,7 +152,12 @@ func (m *manifestWrite) patchIfRemoves(ctx context.Context, live, wanted *object
 	if _, err := m.Client.Apply(ctx, check); kube.IsMalformed(err) && !m.needsPatch(err) {
 		return err
 	}
-	_, err := m.patch(ctx, live, wanted, earlier)
+	own := m.ownOutlines(live)
+	_, err = m.patch(ctx, live, m.withNulls(), slices.Concat(own, m.otherOutlines(live)))
+	if apierrors.IsInvalid(err) {
+		// The manifest may be only a part of someone else's object, or have a null for a field that can't be cleared.
+		_, err = m.patch(ctx, live, m.write.Object, own)
+	}
 	return err
 }
 

@@ -28,6 +28,7 @@ func AppliedByKubectl(live *object.Object) []Outline {
 	if err := manifest.UnmarshalJSON([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation])); err != nil {
 		return nil
 	}
+	manifest.SetAnnotations(manifest.GetAnnotations()) // kubectl has stored a null one as empty text
 	outline := OutlineOf(Normal(manifest))
 	// It fails only if the record has something else than a mapping there, and the record then stays.
 	_ = unstructured.SetNestedField(outline, present, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)

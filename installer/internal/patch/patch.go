@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"reflect"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
@@ -30,13 +29,6 @@ func Merge(live, wanted *object.Object, earlier ...Outline) (*object.Object, err
 		}
 	}
 	return live, nil
-}
-
-// Removes reports whether a merge does more than set the values of wanted.
-func Removes(live, wanted *object.Object, earlier ...Outline) bool {
-	whole, wholeErr := Merge(live, wanted, earlier...)
-	valuesOnly, valuesErr := Merge(live, WithoutNulls(wanted))
-	return wholeErr == nil && valuesErr == nil && !reflect.DeepEqual(WithoutNulls(whole), WithoutNulls(valuesOnly))
 }
 
 func mergeOne(live, wanted *object.Object, earlier Outline) (*object.Object, error) {

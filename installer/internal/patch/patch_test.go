@@ -26,22 +26,19 @@ func text(o *object.Object) string {
 }
 
 func TestMerge(t *testing.T) {
-	for name, test := range map[string]struct {
-		kind, earlier, live, wanted, want string
-		removes                           bool
-	}{
-		"a changed value": {pod, "spec: {hostname: a}", "spec: {hostname: a, nodeName: b}", "spec: {hostname: c}", "spec: {hostname: c, nodeName: b}", false},
+	for name, test := range map[string]struct{ kind, earlier, live, wanted, want string }{
+		"a changed value": {pod, "spec: {hostname: a}", "spec: {hostname: a, nodeName: b}", "spec: {hostname: c}", "spec: {hostname: c, nodeName: b}"},
 		"a dropped item, beside another's": {
 			pod, "spec: {volumes: [{name: a}, {name: b}]}", "spec: {volumes: [{name: a}, {name: b}, {name: c}]}", "spec: {volumes: [{name: a}]}",
-			"spec: {volumes: [{name: a}, {name: c}]}", true,
+			"spec: {volumes: [{name: a}, {name: c}]}",
 		},
-		"a null":                    {pod, "", "spec: {hostname: a}", "spec: {hostname: null}", "spec: {}", true},
-		"a null for what is absent": {pod, "", "spec: {}", "spec: {hostname: null, volumes: [{name: a, nfs: null}]}", "spec: {volumes: [{name: a}]}", false},
-		"null labels":               {pod, "", "metadata: {labels: {a: b}}", "metadata: {labels: null}", "metadata: {labels: {a: b}}", false},
-		"the last finalizer":        {pod, "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", "metadata: {}", "metadata: {finalizers: [b]}", true},
-		"a field of a later server": {pod, "spec: {new: {a: b}, hostname: a}", "spec: {new: {a: b}, hostname: a}", "spec: {new: {a: c}}", "spec: {new: {a: c}}", true},
-		"a custom list":             {custom, "spec: {list: [a], b: c}", "spec: {list: [a, z], b: c, d: e}", "spec: {list: [b]}", "spec: {list: [b], d: e}", true},
-		"a controller's finalizer":  {custom, "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", false},
+		"a null":                    {pod, "", "spec: {hostname: a}", "spec: {hostname: null}", "spec: {}"},
+		"a null for what is absent": {pod, "", "spec: {}", "spec: {hostname: null, volumes: [{name: a, nfs: null}]}", "spec: {volumes: [{name: a}]}"},
+		"null labels":               {pod, "", "metadata: {labels: {a: b}}", "metadata: {labels: null}", "metadata: {labels: {a: b}}"},
+		"the last finalizer":        {pod, "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", "metadata: {}", "metadata: {finalizers: [b]}"},
+		"a field of a later server": {pod, "spec: {new: {a: b}, hostname: a}", "spec: {new: {a: b}, hostname: a}", "spec: {new: {a: c}}", "spec: {new: {a: c}}"},
+		"a custom list":             {custom, "spec: {list: [a], b: c}", "spec: {list: [a, z], b: c, d: e}", "spec: {list: [b]}", "spec: {list: [b], d: e}"},
+		"a controller's finalizer":  {custom, "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			live, wanted := read(t, test.kind, test.live), read(t, test.kind, test.wanted)
@@ -50,7 +47,6 @@ func TestMerge(t *testing.T) {
 			merged, err := Merge(live, wanted, earlier)
 			testenv.Must(t, err)
 			testenv.Equal(t, text(merged), text(read(t, test.kind, test.want)))
-			testenv.Equal(t, Removes(live, wanted, earlier), test.removes)
 			testenv.Equal(t, text(live)+text(wanted), arguments)
 		})
 	}
