@@ -24,9 +24,9 @@ demo: build
 test:
 	$(KUBE) go test -vet=off -parallel 6 $(ARGS) $(PACKAGES)
 
-# The race detector needs a C compiler.
+# The race detector needs a C compiler. The comparison with kubectl is long, and has no concurrency of its own.
 race:
-	$(KUBE) CGO_ENABLED=1 go test -race -vet=off -parallel 6 $(ARGS) . ./decktest ./installer/...
+	$(KUBE) CGO_ENABLED=1 go test -race -vet=off -parallel 6 -skip AsWithKubectlApply $(ARGS) . ./decktest ./installer/...
 
 e2e: build k3d
 	GOOS=linux go build -ldflags '-s -w' -o bin/operator ./e2e/operator

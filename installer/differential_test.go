@@ -101,7 +101,7 @@ func content(k *testenv.Kube, ref string) string {
 }
 
 func TestEditsEndInTheSameObjectsAsWithKubectlApply(t *testing.T) {
-	w := parallelWorld(t)
+	w := newWorld(t) // it keeps the server too busy for other tests to run beside it
 	theirs := w.In(w.Namespace + "-kubectl")
 	histories, crd := newHistories(w)
 	w.Create("{apiVersion: v1, kind: Namespace, metadata: {name: " + theirs.Namespace + "}}")
