@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth-providers that kubectl has, such as oidc
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
