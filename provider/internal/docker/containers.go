@@ -33,7 +33,7 @@ func withLabel(label string) filters.Args {
 
 // List returns the containers, running or not, that have a label (NAME or NAME=VALUE), or all for "".
 func List(ctx context.Context, label string) ([]types.Container, error) {
-	engine, err := Engine()
+	engine, err := Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// pingTimeout is how long a Docker that is starting, or hung, keeps the user waiting for a plain answer.
-	pingTimeout = 2 * time.Second
+	// pingTimeout leaves Docker Desktop the 10 s that it may take to wake. A Docker that is off refuses at once.
+	pingTimeout = 15 * time.Second
 	// failureLifetime lets one command wait for a hung Docker only once, and a longer program see it come back.
 	failureLifetime = 5 * time.Second
 )
@@ -35,22 +35,25 @@ var shared connection
 
 // Engine returns a client for the engine that the docker command would use, once it has answered.
 // k3d's own lookup exits the process on a bad context, so this one always comes first.
-func Engine() (client.APIClient, error) { return shared.get(connect) }
+func Engine(ctx context.Context) (client.APIClient, error) { return shared.get(ctx, connect) }
 
-func (c *connection) get(connect func() (client.APIClient, error)) (client.APIClient, error) {
+func (c *connection) get(ctx context.Context, connect func(context.Context) (client.APIClient, error)) (client.APIClient, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.engine != nil || time.Since(c.failedAt) < failureLifetime {
 		return c.engine, c.err
 	}
-	c.engine, c.err = connect()
+	c.engine, c.err = connect(ctx)
+	if c.err != nil && ctx.Err() != nil {
+		return nil, ctx.Err() // that says nothing about Docker, so the next caller tries again
+	}
 	if c.err != nil {
 		c.failedAt = time.Now()
 	}
 	return c.engine, c.err
 }
 
-func connect() (client.APIClient, error) {
+func connect(ctx context.Context) (client.APIClient, error) {
 	const advice = "Start Docker, or pass --provider bare for an API server without it"
 	options := flags.NewClientOptions()
 	set := pflag.NewFlagSet("docker", pflag.ContinueOnError)
@@ -60,11 +63,7 @@ func connect() (client.APIClient, error) {
 	if err != nil {
 		return nil, fmt.Errorf("Docker isn't running: its context can't be used (%w). %s", err, advice)
 	}
-	timeout := pingTimeout
-	if !isLocal(engine.DaemonHost()) {
-		timeout *= 5
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	ping, err := engine.Ping(ctx)
 	if err != nil && strings.Contains(err.Error(), "permission denied") {
@@ -82,7 +81,7 @@ func isLocal(host string) bool {
 }
 
 // IsLocal reports whether Docker publishes ports on this machine.
-func IsLocal() bool {
-	engine, err := Engine()
+func IsLocal(ctx context.Context) bool {
+	engine, err := Engine(ctx)
 	return err == nil && isLocal(engine.DaemonHost())
 }

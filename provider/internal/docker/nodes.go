@@ -59,7 +59,7 @@ func ClusterNames(ctx context.Context, nameLabel string) ([]string, error) {
 
 // Nodes looks the cluster's containers up.
 func (c Cluster) Nodes(ctx context.Context) (Nodes, error) {
-	engine, err := Engine()
+	engine, err := Engine(ctx)
 	if err != nil {
 		return Nodes{}, err
 	}

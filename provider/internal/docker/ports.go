@@ -52,7 +52,7 @@ func checkPorts(ctx context.Context, ports []driver.HostPort) error {
 				holder = "the container " + Name(c)
 			}
 		}
-		if holder == "" && IsLocal() && port.Taken() {
+		if holder == "" && IsLocal(ctx) && port.Taken() {
 			holder = "another program"
 		}
 		if holder != "" {

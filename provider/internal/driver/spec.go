@@ -36,7 +36,8 @@ type Log struct {
 // HostPath resolves the source of a mount against the Deckfile.
 func (s Spec) HostPath(source string) (string, error) {
 	source = home.Expand(source)
-	if filepath.IsAbs(source) {
+	// On Windows, a path such as /var/run/docker.sock is one in Docker's virtual machine.
+	if filepath.IsAbs(source) || strings.HasPrefix(source, "/") {
 		return source, nil
 	}
 	if s.Dir == "" {

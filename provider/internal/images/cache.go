@@ -155,9 +155,9 @@ type CacheSize struct {
 	Bytes    int64
 }
 
-// CacheSizes returns the size of docker.Each image cache.
+// CacheSizes returns the size of each image cache.
 func CacheSizes(ctx context.Context) ([]CacheSize, error) {
-	engine, err := docker.Engine()
+	engine, err := docker.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +178,7 @@ func CacheSizes(ctx context.Context) ([]CacheSize, error) {
 func ClearCaches(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
-	engine, err := docker.Engine()
+	engine, err := docker.Engine(ctx)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -56,18 +57,51 @@ func copyInto(ctx context.Context, engine client.APIClient, log driver.Log, node
 		what = words.Count(len(names), "image")
 	}
 	log.Progress(fmt.Sprintf("loading %s into %s", what, docker.Name(node)))
+	usage, err := docker.Execute(ctx, engine, node.ID, nil, "ctr", "images", "import", "--help")
+	if err != nil {
+		return err
+	}
+	byPlatform := map[string][]string{}
+	for _, name := range names {
+		details, _, err := engine.ImageInspectWithRaw(ctx, name)
+		if err != nil {
+			return err
+		}
+		platform := path.Join(details.Os, details.Architecture, details.Variant)
+		byPlatform[platform] = append(byPlatform[platform], name)
+	}
+	for platform, names := range byPlatform {
+		if err := pipe(ctx, engine, names, node, importCommand(usage, platform)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// importCommand names the platform, since Docker's containerd store saves an index that also lists platforms whose
+// content it lacks. ctr has the flag from containerd 1.6 on, which its usage shows.
+func importCommand(usage, platform string) []string {
+	command := []string{"ctr", "--namespace", "k8s.io", "images", "import"}
+	if strings.Contains(usage, "--platform") {
+		command = append(command, "--platform", platform)
+	}
+	return append(command, "-")
+}
+
+// pipe gives a command in a node the images as its input.
+func pipe(ctx context.Context, engine client.APIClient, names []string, node types.Container, command []string) error {
 	stream, err := engine.ImageSave(ctx, names)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	_, err = docker.Execute(ctx, engine, node.ID, stream, "ctr", "--namespace", "k8s.io", "images", "import", "-")
+	_, err = docker.Execute(ctx, engine, node.ID, stream, command...)
 	return err
 }
 
-// LocalIDs returns the ID of docker.Each of cluster.images, under the full name that a node knows it by.
+// LocalIDs returns the ID of each of cluster.images, under the full name that a node knows it by.
 func LocalIDs(ctx context.Context, names []string) (map[string]string, error) {
-	engine, err := docker.Engine()
+	engine, err := docker.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func namedCopy(simple v1alpha5.SimpleConfig, name string) v1alpha5.SimpleConfig 
 }
 
 // assignPorts moves an instance's ports, and gives the API one on loopback unless the config says otherwise.
-func (d *Driver) assignPorts(simple *v1alpha5.SimpleConfig, picker *driver.PortPicker, moved map[int]int) error {
+func (d *Driver) assignPorts(ctx context.Context, simple *v1alpha5.SimpleConfig, picker *driver.PortPicker, moved map[int]int) error {
 	move := func(port string) string {
 		number, _ := strconv.Atoi(port)
 		if to, ok := moved[number]; ok {
@@ -57,7 +57,7 @@ func (d *Driver) assignPorts(simple *v1alpha5.SimpleConfig, picker *driver.PortP
 		}
 	}
 	api := &simple.ExposeAPI
-	if api.Host == "" && api.HostIP == "" && docker.IsLocal() {
+	if api.Host == "" && api.HostIP == "" && docker.IsLocal(ctx) {
 		api.Host = driver.Loopback
 		api.HostIP = driver.Loopback
 	}

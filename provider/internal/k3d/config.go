@@ -166,5 +166,7 @@ func transform(ctx context.Context, simple v1alpha5.SimpleConfig, dir string) (*
 	if err != nil {
 		return nil, err
 	}
+	restore := hideMountOptions(config.Nodes)
+	defer restore()
 	return k3dconfig.ProcessClusterConfig(*config)
 }

@@ -26,7 +26,7 @@ import (
 const tokenLength = 20
 
 func (d *Driver) Create(ctx context.Context) (map[int]int, error) {
-	engine, err := docker.Engine()
+	engine, err := docker.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (d *Driver) Create(ctx context.Context) (map[int]int, error) {
 	}
 	defer os.RemoveAll(dir)
 	simple := namedCopy(d.simple, d.spec.Name)
-	portsErr := d.assignPorts(&simple, picker, moved)
+	portsErr := d.assignPorts(ctx, &simple, picker, moved)
 	filesErr := d.resolveFiles(ctx, &simple, dir)
 	if err := errors.Join(portsErr, filesErr); err != nil {
 		return nil, err
@@ -81,7 +81,10 @@ func (d *Driver) createNodes(ctx context.Context, engine client.APIClient, simpl
 	if err := d.mark(ctx, engine, opts.GlobalLabels[creationLabel]); err != nil {
 		return err
 	}
-	if err := k3dconfig.ValidateClusterConfig(ctx, runtimes.Docker, *config); err != nil {
+	restore := hideMountOptions(config.Nodes)
+	err = k3dconfig.ValidateClusterConfig(ctx, runtimes.Docker, *config)
+	restore()
+	if err != nil {
 		return err
 	}
 	chooseFixes()

@@ -33,7 +33,7 @@ func (d *Driver) Save(ctx context.Context, r driver.Record) error {
 	if err := d.containers.Save(ctx, r); err != nil {
 		return err
 	}
-	engine, err := docker.Engine()
+	engine, err := docker.Engine(ctx)
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (alreadyStarted) StartNode(context.Context, *k3dtypes.Node) error { return 
 
 // ExecInNodeGetLogs returns when the command ends. k3d's own asks once a second whether it has.
 func (alreadyStarted) ExecInNodeGetLogs(ctx context.Context, node *k3dtypes.Node, command []string) (*bufio.Reader, error) {
-	engine, err := docker.Engine()
+	engine, err := docker.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

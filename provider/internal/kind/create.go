@@ -22,7 +22,7 @@ import (
 )
 
 func (d *Driver) Create(ctx context.Context) (map[int]int, error) {
-	engine, err := docker.Engine()
+	engine, err := docker.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}
