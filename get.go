@@ -32,12 +32,13 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 	defer worker.Keep()() // the install renders the charts again
 	env.setDeck(j)
 
-	plan, err := j.prepare(ctx)
+	collisions := &collisions{job: j}
+	plan, err := j.prepare(ctx, collisions)
 	if err != nil {
 		return env, err
 	}
 	env.undo = func(ctx context.Context) error { return j.undo(ctx, nil) }
-	plan, err = j.startCluster(ctx, env, plan)
+	plan, err = j.startCluster(ctx, env, plan, collisions)
 	if err != nil {
 		return env, err
 	}
@@ -46,7 +47,7 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 
 // prepare checks what is on disk and asks its questions, before anything is touched. The plan is nil if there are
 // remote sources, which are left to be fetched while the cluster starts.
-func (j *job) prepare(ctx context.Context) (plan *installer.Plan, err error) {
+func (j *job) prepare(ctx context.Context, collisions *collisions) (plan *installer.Plan, err error) {
 	if j.options.Recreate && j.ByContext() {
 		return nil, workspace.Usagef("--recreate needs a cluster that deck makes, and this one is only connected to")
 	}
@@ -67,6 +68,11 @@ func (j *job) prepare(ctx context.Context) (plan *installer.Plan, err error) {
 	if err != nil {
 		return nil, err
 	}
+	collisions.early = recreate || !state.Exists
+	collisions.relevant = j.Provider.HasAddOns() && (collisions.early || state.MadeByDeck)
+	if plan != nil {
+		collisions.warn(plan)
+	}
 	if recreate {
 		return plan, j.confirmAndDeleteCluster(ctx, state)
 	}
@@ -74,9 +80,17 @@ func (j *job) prepare(ctx context.Context) (plan *installer.Plan, err error) {
 }
 
 // startCluster brings the cluster up, and meanwhile makes the plan if there is none yet.
-func (j *job) startCluster(ctx context.Context, env *Environment, plan *installer.Plan) (*installer.Plan, error) {
+func (j *job) startCluster(ctx context.Context, env *Environment, plan *installer.Plan, collisions *collisions) (*installer.Plan, error) {
+	planned := make(chan struct{})
+	hold := func(context.Context) error { return nil }
+	if plan == nil {
+		hold = collisions.holdCluster(planned)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
+		if err := hold(ctx); err != nil {
+			return err
+		}
 		cluster, err := j.Provider.Up(ctx)
 		if err != nil {
 			return err
@@ -94,7 +108,12 @@ func (j *job) startCluster(ctx context.Context, env *Environment, plan *installe
 			return err
 		}
 		plan, err = installer.NewPlanContext(ctx, j.Target, j.options.Timeout)
-		return err
+		if err != nil {
+			return err
+		}
+		collisions.warn(plan)
+		close(planned)
+		return nil
 	})
 	err := group.Wait()
 	return plan, err

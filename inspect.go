@@ -32,6 +32,8 @@ func Plan(ctx context.Context, options Options) (_ *PlannedDeck, err error) {
 	if err != nil {
 		return nil, err
 	}
+	collisions := &collisions{job: j, relevant: j.Provider.HasAddOns()}
+	collisions.warn(plan)
 	described := plan.Describe()
 	for _, warning := range described.Warnings {
 		j.options.Warn(warning)

@@ -24,8 +24,19 @@ type Config struct {
 	Files, Reaches []string
 	// KeepKubeconfig and KeepContext turn off merging the context and selecting it.
 	KeepKubeconfig, KeepContext bool
+	// AddOns holds those that the config leaves enabled.
+	AddOns []AddOn
 	// Native is the config in a type of the provider's own, which only its driver reads.
 	Native any
+}
+
+// AddOn is something that a cluster comes with, and that a deck may bring too.
+type AddOn struct {
+	Name string
+	// HasWebPorts says that it takes ports 80 and 443 of every node, and HasGatewayAPI that it installs that API's CRDs.
+	HasWebPorts, HasGatewayAPI bool
+	// Advice completes "To disable that,".
+	Advice string
 }
 
 // Checker holds a nativeConfig, and collects the mistakes in it, each at its place in the Deckfile.

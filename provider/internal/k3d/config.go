@@ -48,14 +48,21 @@ func ReadConfig(c *driver.Checker, log driver.Log) driver.Config {
 		config.Reaches = append(config.Reaches, "read the environment variable "+name)
 	}
 	if c.Root == nil {
+		config.AddOns = addOns(nil, simple, nil)
 		return config
 	}
 	config.Digest = driver.Digest(encoded)
-	if len(c.Errors) == 0 {
-		if err := checkOffline(simple); err != nil {
-			c.Errorf("", "k3d refuses this nativeConfig: %v.", err)
-		}
+	if len(c.Errors) > 0 {
+		return config
 	}
+	cluster, err := checkOffline(simple)
+	if err != nil {
+		c.Errorf("", "k3d refuses this nativeConfig: %v.", err)
+		return config
+	}
+	var written map[string]any
+	_ = json.Unmarshal(encoded, &written) // it was encoded from this type
+	config.AddOns = addOns(written, simple, cluster.Nodes)
 	return config
 }
 
@@ -141,7 +148,7 @@ func migrate(settings map[string]any, apiVersion string) (v1alpha5.SimpleConfig,
 }
 
 // checkOffline lets k3d find what its schema can't, such as a filter that names no node.
-func checkOffline(simple v1alpha5.SimpleConfig) error {
+func checkOffline(simple v1alpha5.SimpleConfig) (*v1alpha5.ClusterConfig, error) {
 	simple = namedCopy(simple, "deck")
 	// A channel in place of an image, or a host name, would be looked up on the network.
 	simple.Image = "rancher/k3s:" + k3sTag
@@ -153,8 +160,7 @@ func checkOffline(simple v1alpha5.SimpleConfig) error {
 	for _, field := range fileFields(&simple) {
 		*field = "{}\n"
 	}
-	_, err := transform(context.Background(), simple, "")
-	return err
+	return transform(context.Background(), simple, "")
 }
 
 // transform returns the nodes that k3d would make. It looks for the config's files in dir.
