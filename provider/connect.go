@@ -95,7 +95,11 @@ func (p *Provider) connect(ctx context.Context, addContext bool) (*Cluster, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
-	return c, driver.AwaitAPI(ctx, c.Config, func() error { return nil })
+	await := func(ctx context.Context) error { return driver.AwaitAPI(ctx, c.Config, func() error { return nil }) }
+	if mender, ok := p.driver().(driver.Mender); ok {
+		return c, mender.Watch(ctx, await)
+	}
+	return c, await(ctx)
 }
 
 func (p *Provider) describe(s driver.Status) *Cluster {

@@ -133,7 +133,7 @@ func (p *Provider) resume(ctx context.Context, found driver.Status) (driver.Reco
 	}
 	if found.Running && !r.Starting {
 		p.options.Progress(fmt.Sprintf("using %s cluster %s", p.Kind, p.Name))
-		return r, nil
+		return r, p.mend(ctx)
 	}
 	p.options.Progress(fmt.Sprintf("starting %s cluster %s", p.Kind, p.Name))
 	ctx, cancel := context.WithTimeout(ctx, driver.StartTimeout)
@@ -150,4 +150,17 @@ func (p *Provider) resume(ctx context.Context, found driver.Status) (driver.Reco
 	}
 	r.Starting = false
 	return r, p.driver().Save(ctx, r)
+}
+
+func (p *Provider) mend(ctx context.Context) error {
+	mender, ok := p.driver().(driver.Mender)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, driver.StartTimeout)
+	defer cancel()
+	if err := mender.Mend(ctx); err != nil {
+		return fmt.Errorf("can't use cluster %s: %w", p.Name, err)
+	}
+	return nil
 }

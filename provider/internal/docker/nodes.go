@@ -1,12 +1,9 @@
 package docker
 
 import (
-	"archive/tar"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -19,8 +16,7 @@ import (
 )
 
 const (
-	recordDir  = "/etc"
-	recordFile = "deck-cluster.json"
+	recordFile = "/etc/deck-cluster.json"
 	apiPort    = 6443
 )
 
@@ -30,6 +26,8 @@ type Cluster struct {
 	// NameLabel holds the cluster's name, and RoleLabel the container's role.
 	NameLabel, RoleLabel                string
 	ServerRole, AgentRole, BalancerRole string
+	// ServerGrace, if not zero, is how long a server has to stop before it is killed, in place of Docker's 10 s.
+	ServerGrace time.Duration
 }
 
 // Nodes is the containers of one cluster, each list in name order.
@@ -90,7 +88,13 @@ func (c Cluster) Stop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return Each(n.All, func(node types.Container) error { return n.Engine.ContainerStop(ctx, node.ID, container.StopOptions{}) })
+	return Each(n.All, func(node types.Container) error {
+		var options container.StopOptions
+		if c.ServerGrace != 0 && node.Labels[c.RoleLabel] == c.ServerRole {
+			options.Timeout = new(int(c.ServerGrace.Seconds()))
+		}
+		return n.Engine.ContainerStop(ctx, node.ID, options)
+	})
 }
 
 // NodeStarts returns when each container that runs pods was last started. A node has its container's name.
@@ -126,20 +130,7 @@ func (c Cluster) Save(ctx context.Context, r driver.Record) error {
 		return errors.New("the cluster's nodes have gone")
 	}
 	data := r.Encode()
-	var packed bytes.Buffer
-	writer := tar.NewWriter(&packed)
-	if err := writer.WriteHeader(&tar.Header{Name: recordFile, Mode: 0o600, Size: int64(len(data))}); err != nil {
-		return err
-	}
-	if _, err := writer.Write(data); err != nil {
-		return err
-	}
-	if err := writer.Close(); err != nil {
-		return err
-	}
-	return Each(n.Members, func(member types.Container) error {
-		return n.Engine.CopyToContainer(ctx, member.ID, recordDir, bytes.NewReader(packed.Bytes()), container.CopyToContainerOptions{})
-	})
+	return Each(n.Members, func(member types.Container) error { return WriteFile(ctx, n.Engine, member.ID, recordFile, data) })
 }
 
 // Status describes the cluster. Containers for which optional is true needn't run for the cluster to.
@@ -185,20 +176,8 @@ func (n Nodes) publishedPorts() []driver.Port {
 func (n Nodes) record(ctx context.Context, c types.Container) (*driver.Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
-	stream, _, err := n.Engine.CopyFromContainer(ctx, c.ID, recordDir+"/"+recordFile)
-	if client.IsErrNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	reader := tar.NewReader(stream)
-	if _, err := reader.Next(); err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(reader)
-	if err != nil {
+	data, err := ReadFile(ctx, n.Engine, c.ID, recordFile)
+	if data == nil || err != nil {
 		return nil, err
 	}
 	return driver.DecodeRecord(n.cluster.Name, data)

@@ -52,6 +52,14 @@ type NodeRunner interface {
 	NodeStarts(ctx context.Context) (map[string]time.Time, error)
 }
 
+// Mender is a Driver whose cluster can be broken although all of its parts are running.
+type Mender interface {
+	// Mend repairs a cluster that was found running, and restarts nothing. It fails on what it can't repair.
+	Mend(ctx context.Context) error
+	// Watch runs a wait, and ends it with the reason if the cluster breaks meanwhile.
+	Watch(ctx context.Context, wait func(context.Context) error) error
+}
+
 // Scoped is a Driver whose clusters' names aren't unique on the machine.
 type Scoped interface {
 	// Scope tells this cluster from others of its name, so that they don't share a lock.

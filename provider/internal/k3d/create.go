@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 
 	"github.com/docker/docker/client"
 	k3dclient "github.com/k3d-io/k3d/v5/pkg/client"
@@ -72,7 +71,7 @@ func (d *Driver) createNodes(ctx context.Context, engine client.APIClient, simpl
 	if d.spec.ImageCache && config.Network.Name != "host" {
 		caches = addCaches(opts)
 	}
-	if err := images.Pull(ctx, engine, d.spec.Log, neededImages(config, quick)...); err != nil {
+	if err := images.Pull(ctx, engine, d.spec.Log, neededImages(config)...); err != nil {
 		return err
 	}
 
@@ -89,17 +88,10 @@ func (d *Driver) createNodes(ctx context.Context, engine client.APIClient, simpl
 	}
 	chooseFixes()
 	startCaches := func() { images.StartCaches(ctx, engine, d.spec.Log, config.Network.Name, caches) }
-	if quick {
-		return d.runTogether(ctx, engine, config, startCaches)
-	}
-	if err := k3dclient.ClusterRun(ctx, runtimes.Docker, config); err != nil {
-		return err
-	}
-	startCaches()
-	return nil
+	return d.run(ctx, engine, config, quick, startCaches)
 }
 
-func neededImages(config *v1alpha5.ClusterConfig, quick bool) []string {
+func neededImages(config *v1alpha5.ClusterConfig) []string {
 	var names []string
 	for _, node := range config.Nodes {
 		names = append(names, node.Image)
@@ -107,32 +99,26 @@ func neededImages(config *v1alpha5.ClusterConfig, quick bool) []string {
 	if registry := config.ClusterCreateOpts.Registries.Create; registry != nil {
 		names = append(names, registry.Image)
 	}
-	if !quick || needsToolsNode() {
+	if needsToolsNode() || config.Network.Name == "host" {
 		names = append(names, k3dtypes.GetToolsImage())
 	}
 	return names
 }
 
-// runTogether is k3d's ClusterRun with another start. It runs alongside once the cluster's network exists.
-func (d *Driver) runTogether(ctx context.Context, engine client.APIClient, config *v1alpha5.ClusterConfig, alongside func()) error {
+// run is k3d's ClusterRun with another start, during which it runs alongside.
+func (d *Driver) run(ctx context.Context, engine client.APIClient, config *v1alpha5.ClusterConfig, quick bool, alongside func()) error {
 	cluster, opts := &config.Cluster, &config.ClusterCreateOpts
-	if err := k3dclient.ClusterPrep(ctx, runtimes.Docker, config); err != nil {
+	unlock, err := lockNetwork(ctx, cluster.Network.Name)
+	if err != nil {
 		return err
 	}
-	var group sync.WaitGroup
-	group.Go(alongside)
-	defer group.Wait()
-	if err := createAtOnce(ctx, cluster, opts); err != nil {
-		return quickStartError{err}
+	if err := createContainers(ctx, config, quick); err != nil {
+		unlock()
+		return err
 	}
-	info, err := environmentInfo(ctx, cluster)
-	if err == nil {
-		err = startTogether(ctx, cluster, k3dtypes.ClusterStartOpts{
-			WaitForServer: true, NodeHooks: opts.NodeHooks, EnvironmentInfo: info, Intent: k3dtypes.IntentClusterCreate, HostAliases: opts.HostAliases,
-		})
-	}
-	if err != nil {
-		return quickStartError{err}
+	start := k3dtypes.ClusterStartOpts{NodeHooks: opts.NodeHooks, Intent: k3dtypes.IntentClusterCreate, HostAliases: opts.HostAliases}
+	if err := d.launch(ctx, cluster, start, quick, unlock, alongside); err != nil {
+		return err
 	}
 	if len(opts.Registries.Use) > 0 {
 		server := cluster.Nodes[slices.IndexFunc(cluster.Nodes, isServer)]
@@ -140,6 +126,20 @@ func (d *Driver) runTogether(ctx context.Context, engine client.APIClient, confi
 		if err != nil {
 			d.spec.Warn(fmt.Sprintf("the ConfigMap that announces the local registry can't be made: %v", err))
 		}
+	}
+	return nil
+}
+
+// createContainers makes the cluster's network, volume and containers.
+func createContainers(ctx context.Context, config *v1alpha5.ClusterConfig, quick bool) error {
+	if err := k3dclient.ClusterPrep(ctx, runtimes.Docker, config); err != nil {
+		return err
+	}
+	if !quick {
+		return k3dclient.ClusterCreate(ctx, runtimes.Docker, &config.Cluster, &config.ClusterCreateOpts)
+	}
+	if err := createAtOnce(ctx, &config.Cluster, &config.ClusterCreateOpts); err != nil {
+		return quickStartError{err}
 	}
 	return nil
 }

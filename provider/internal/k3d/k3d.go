@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types"
-	"github.com/docker/docker/api/types/network"
-	"github.com/docker/docker/client"
 	k3dclient "github.com/k3d-io/k3d/v5/pkg/client"
 	"github.com/k3d-io/k3d/v5/pkg/config/v1alpha5"
 	"github.com/k3d-io/k3d/v5/pkg/runtimes"
@@ -23,6 +21,9 @@ import (
 // Version is that of the k3d module in go.mod.
 const Version = "5.8.3"
 
+// serverGrace covers the drain with which a server stops: the 30 s that a pod has by default, and then k3s's own end.
+const serverGrace = 40 * time.Second
+
 // Driver runs one k3d cluster.
 type Driver struct {
 	spec       driver.Spec
@@ -34,6 +35,7 @@ var (
 	_ driver.ImageLoader = (*Driver)(nil)
 	_ driver.CacheUser   = (*Driver)(nil)
 	_ driver.NodeRunner  = (*Driver)(nil)
+	_ driver.Mender      = (*Driver)(nil)
 )
 
 // New returns the driver for a spec whose Config is from ReadConfig.
@@ -44,7 +46,7 @@ func New(spec driver.Spec) driver.Driver {
 		containers: docker.Cluster{
 			Name: spec.Name, NameLabel: k3dtypes.LabelClusterName,
 			RoleLabel: k3dtypes.LabelRole, ServerRole: string(k3dtypes.ServerRole), AgentRole: string(k3dtypes.AgentRole),
-			BalancerRole: string(k3dtypes.LoadBalancerRole),
+			BalancerRole: string(k3dtypes.LoadBalancerRole), ServerGrace: serverGrace,
 		},
 	}
 }
@@ -56,10 +58,21 @@ func List(ctx context.Context) ([]string, error) {
 
 func role(c types.Container) k3dtypes.Role { return k3dtypes.Role(c.Labels[k3dtypes.LabelRole]) }
 
-// isTools reports whether a container is k3d's short-lived helper.
+// isTools reports whether a container is k3d's short-lived helper, or a placeholder of deck's.
 func isTools(c types.Container) bool { return role(c) == "" || role(c) == k3dtypes.NoRole }
 
-func (d *Driver) Stop(ctx context.Context) error { return d.containers.Stop(ctx) }
+// Stop notes the nodes' addresses for the next start.
+func (d *Driver) Stop(ctx context.Context) error {
+	n, err := d.containers.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	keep := observeAddresses(ctx, n)
+	if err := d.containers.Stop(ctx); err != nil || keep == nil {
+		return err
+	}
+	return leaveNote(ctx, n.Engine, n.Kubelets[0], keep)
+}
 
 func (d *Driver) Kubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
 	leave := useLibrary(d.spec.Log)
@@ -85,8 +98,7 @@ func (d *Driver) Remove(ctx context.Context) error {
 	external := false
 	if len(n.Members) > 0 {
 		labels := n.Members[0].Labels
-		// k3d also calls a network external that an interrupted run of its own left behind.
-		external = labels[k3dtypes.LabelNetworkExternal] == "true" && labels[k3dtypes.LabelNetwork] != name
+		external = isExternal(labels)
 		name = labels[k3dtypes.LabelNetwork]
 	}
 	own := slices.DeleteFunc(n.All, func(c types.Container) bool { return isSharedRegistry(c, name) })
@@ -99,30 +111,4 @@ func (d *Driver) Remove(ctx context.Context) error {
 		}
 	}
 	return docker.RemoveVolumes(ctx, n.Engine, k3dtypes.LabelClusterName+"="+d.spec.Name)
-}
-
-// removeNetwork removes a network that k3d made, unless something other than registries still uses it.
-func removeNetwork(ctx context.Context, engine client.APIClient, name string) error {
-	details, err := engine.NetworkInspect(ctx, name, network.InspectOptions{})
-	if client.IsErrNotFound(err) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if details.Name != name || details.Labels["app"] != "k3d" {
-		return nil
-	}
-	containers, err := docker.List(ctx, "")
-	if err != nil {
-		return err
-	}
-	members := slices.DeleteFunc(containers, func(c types.Container) bool { return c.NetworkSettings.Networks[name] == nil })
-	if slices.ContainsFunc(members, func(c types.Container) bool { return role(c) != k3dtypes.RegistryRole }) {
-		return nil
-	}
-	if err := docker.Each(members, func(c types.Container) error { return engine.NetworkDisconnect(ctx, name, c.ID, true) }); err != nil {
-		return err
-	}
-	return engine.NetworkRemove(ctx, name)
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -39,7 +38,11 @@ func startWithFallback(ctx context.Context, log driver.Log, servers int, attempt
 	if !avoidable || ctx.Err() != nil {
 		return err
 	}
-	log.Warn(fmt.Sprintf("starting the nodes together failed, so they are started one after another: %v", err))
+	reason := err.Error()
+	if death, found := errors.AsType[deadError](err); found {
+		reason = death.summary() // its log follows if it dies again
+	}
+	log.Warn("starting the nodes together failed, so they are started one after another: " + reason)
 	if err := undo(ctx); err != nil {
 		return err
 	}
@@ -53,7 +56,7 @@ func sequential() bool {
 
 // startTogether starts every container at once, and leaves the rest to k3d's ClusterStart: the waiting, the hooks
 // that follow a start, and the host aliases. An agent retries until its server is up, as k3s documents.
-func startTogether(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts) error {
+func startTogether(ctx context.Context, runtime runtimes.Runtime, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts) error {
 	ctx, cancel := context.WithTimeout(ctx, quickStartTimeout)
 	defer cancel()
 	at := func(stage k3dtypes.LifecycleStage, hooks ...[]k3dtypes.NodeHook) []k3dtypes.NodeHook {
@@ -67,7 +70,7 @@ func startTogether(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes
 		}
 		node.HookActions = at(k3dtypes.LifecycleStagePostStart, node.HookActions)
 		group.Go(func() error {
-			return k3dclient.NodeStart(starting, runtimes.Docker, node, &k3dtypes.NodeStartOpts{NodeHooks: hooks, EnvironmentInfo: opts.EnvironmentInfo})
+			return k3dclient.NodeStart(starting, runtime, node, &k3dtypes.NodeStartOpts{NodeHooks: hooks, EnvironmentInfo: opts.EnvironmentInfo})
 		})
 	}
 	if err := group.Wait(); err != nil {

@@ -2,7 +2,11 @@ package k3d
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"sync"
 
+	"github.com/docker/docker/api/types"
 	k3dclient "github.com/k3d-io/k3d/v5/pkg/client"
 	"github.com/k3d-io/k3d/v5/pkg/runtimes"
 	k3ddocker "github.com/k3d-io/k3d/v5/pkg/runtimes/docker"
@@ -16,16 +20,8 @@ func (d *Driver) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	servers := 0
-	for _, c := range n.All {
-		if role(c) == k3dtypes.ServerRole {
-			servers++
-		}
-		if isTools(c) {
-			if err := docker.Remove(ctx, n.Engine, c.ID); err != nil {
-				return err
-			}
-		}
+	if err := d.removeTools(ctx); err != nil {
+		return err
 	}
 	if err := n.CheckPorts(ctx); err != nil {
 		return err
@@ -34,7 +30,7 @@ func (d *Driver) Start(ctx context.Context) error {
 	defer leave()
 	chooseFixes()
 	attempt := func(quick bool) error { return d.startNodes(ctx, quick) }
-	return startWithFallback(ctx, d.spec.Log, servers, attempt, d.Stop)
+	return startWithFallback(ctx, d.spec.Log, n.Servers(), attempt, d.Stop)
 }
 
 // startNodes is one attempt to start a stopped cluster.
@@ -47,25 +43,77 @@ func (d *Driver) startNodes(ctx context.Context, quick bool) error {
 	if err != nil {
 		return err
 	}
-	opts.WaitForServer = true
 	opts.Intent = k3dtypes.IntentClusterStart
-	opts.EnvironmentInfo, err = environmentInfo(ctx, cluster)
+	unlock, err := lockNetwork(ctx, cluster.Network.Name)
 	if err != nil {
 		return err
 	}
-	if !quick {
-		return k3dclient.ClusterStart(ctx, runtimes.Docker, cluster, opts)
+	return d.launch(ctx, cluster, opts, quick, unlock, func() {})
+}
+
+// launch starts the containers of a cluster, each with its address. It calls unlock once no other cluster can take
+// those, and runs alongside once no other container can.
+func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts, quick bool, unlock, alongside func()) (err error) {
+	unlock = sync.OnceFunc(unlock)
+	defer unlock()
+	placed, err := d.place(ctx, cluster.Network.Name)
+	defer func() { err = errors.Join(err, placed.finish(ctx)) }()
+	if err != nil {
+		return err
 	}
-	if err := startTogether(ctx, cluster, opts); err != nil {
+	cluster.Network.ID = "" // it may have been made anew
+	opts.WaitForServer = true
+	opts.EnvironmentInfo, err = d.environmentInfo(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	if placed.placeholders == nil {
+		unlock()
+		var group sync.WaitGroup
+		group.Go(alongside)
+		defer group.Wait()
+	} else if opts.Intent == k3dtypes.IntentClusterCreate {
+		d.spec.Warn(fmt.Sprintf("the Docker network %s was made without --subnet, so the nodes keep their addresses only when deck starts them.", cluster.Network.Name))
+	}
+	err = d.Watch(ctx, func(ctx context.Context) error {
+		if quick {
+			return startTogether(ctx, placed, cluster, opts)
+		}
+		return k3dclient.ClusterStart(ctx, placed, cluster, opts)
+	})
+	if err != nil && quick {
 		return quickStartError{err}
 	}
-	return nil
+	if err == nil && placed.placeholders != nil {
+		alongside()
+	}
+	return err
+}
+
+// removeTools removes the helpers that an earlier run has left.
+func (d *Driver) removeTools(ctx context.Context) error {
+	n, err := d.containers.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	return docker.Each(n.All, func(c types.Container) error {
+		if !isTools(c) {
+			return nil
+		}
+		return docker.Remove(ctx, n.Engine, c.ID)
+	})
 }
 
 // environmentInfo finds the host's address, without k3d's tools container where it can.
-func environmentInfo(ctx context.Context, cluster *k3dtypes.Cluster) (*k3dtypes.EnvironmentInfo, error) {
+func (d *Driver) environmentInfo(ctx context.Context, cluster *k3dtypes.Cluster) (*k3dtypes.EnvironmentInfo, error) {
 	if needsToolsNode() || cluster.Network.Name == "host" {
-		return k3dclient.GatherEnvironmentInfo(ctx, runtimes.Docker, cluster)
+		info, err := k3dclient.GatherEnvironmentInfo(ctx, runtimes.Docker, cluster)
+		engine, engineErr := docker.Engine(ctx)
+		if err := errors.Join(err, engineErr); err != nil {
+			return nil, err
+		}
+		// k3d leaves it running, perhaps with the address of a node that is yet to start.
+		return info, docker.Remove(ctx, engine, d.prefix()+"-tools")
 	}
 	info, err := runtimes.Docker.Info()
 	if err != nil {
