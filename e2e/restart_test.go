@@ -34,12 +34,12 @@ decks:
 
 func TestAClusterSurvivesItsLaterStarts(t *testing.T) {
 	const server, agent = "k3d-e2e-again-server-0", "k3d-e2e-again-agent-0"
-	lastFirst := []string{"k3d-e2e-again-agent-1", agent, server, "k3d-e2e-again-serverlb"}
-	docker := func(u *user, args ...string) string { return u.run("docker", append(args, lastFirst...)...) }
+	all := []string{"k3d-e2e-again-agent-1", agent, server, "k3d-e2e-again-serverlb"}
+	nodes := all[:3]
 	u := newUser(t)
 	dir := u.files(restartDeck)
 	u.deck("get", dir, "--wait")
-	first, kube := u.addresses(lastFirst...), u.kube("", "default")
+	first, kube := u.addresses(all...), u.kube("", "default")
 	pod := kube.Get("pod/bare", "{.metadata.uid}")
 
 	// A stop drains the server. Meanwhile, another container joins the network.
@@ -47,18 +47,21 @@ func TestAClusterSurvivesItsLaterStarts(t *testing.T) {
 	u.run("docker", "run", "--detach", "--name", "e2e-again-guest", "--network", "k3d-e2e-again", "busybox:1.37", "sleep", "600")
 	t.Cleanup(func() { u.run("docker", "rm", "--force", "e2e-again-guest") })
 	lacks(t, u.deck("get", dir, "--wait"), "one after another")
-	testenv.Equal(t, u.addresses(lastFirst...), first)
+	testenv.Equal(t, u.addresses(all...), first)
 	testenv.Equal(t, kube.Get("pod/bare", "{.status.phase}"), "Running")
 	lacks(t, kube.Get("pod/bare", "{.metadata.uid}"), pod)
 
-	// After a reboot it is Docker that starts the containers, in any order.
-	docker(u, "kill")
-	docker(u, "start")
-	starts := docker(u, "inspect", "--format", "{{.State.StartedAt}}")
+	// After a reboot it is Docker that starts the containers, in any order, and at times without the load balancer.
+	u.run("docker", append([]string{"kill"}, all...)...)
+	u.run("docker", append([]string{"start"}, nodes...)...)
+	starts := func() string {
+		return u.run("docker", append([]string{"inspect", "--format", "{{.State.StartedAt}}"}, nodes...)...)
+	}
+	rebooted := starts()
 	contains(t, u.deck("get", dir), "restoring host.k3d.internal")
-	testenv.Equal(t, u.addresses(lastFirst...), first)
-	testenv.Equal(t, docker(u, "inspect", "--format", "{{.State.StartedAt}}"), starts)
-	for _, node := range []string{server, agent} {
+	testenv.Equal(t, u.addresses(all...), first)
+	testenv.Equal(t, starts(), rebooted)
+	for _, node := range nodes {
 		contains(t, u.run("docker", "exec", node, "cat", "/etc/hosts"), "host.k3d.internal", "192.0.2.7 alias.test")
 	}
 	testenv.Eventually(t, "CoreDNS has the hosts", func() bool {

@@ -131,7 +131,7 @@ func (p *Provider) resume(ctx context.Context, found driver.Status) (driver.Reco
 	if cacheUser, ok := p.driver().(driver.CacheUser); ok && p.definition.ImageCache {
 		cacheUser.ResumeCaches(ctx)
 	}
-	if found.Running && !r.Starting {
+	if (found.Running || found.Mendable) && !r.Starting {
 		p.options.Progress(fmt.Sprintf("using %s cluster %s", p.Kind, p.Name))
 		return r, p.mend(ctx)
 	}

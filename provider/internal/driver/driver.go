@@ -54,7 +54,7 @@ type NodeRunner interface {
 
 // Mender is a Driver whose cluster can be broken although all of its parts are running.
 type Mender interface {
-	// Mend repairs a cluster that was found running, and restarts nothing. It fails on what it can't repair.
+	// Mend repairs a cluster that was found running or mendable, and restarts nothing. It fails on what it can't repair.
 	Mend(ctx context.Context) error
 	// Watch runs a wait, and ends it with the reason if the cluster breaks meanwhile.
 	Watch(ctx context.Context, wait func(context.Context) error) error
@@ -69,6 +69,8 @@ type Scoped interface {
 // Status is what a driver finds.
 type Status struct {
 	Exists, Running bool
+	// Mendable says that a cluster isn't running only for want of parts that a Mender can start by themselves.
+	Mendable bool
 	// HalfMade marks a cluster whose creation deck began and didn't finish. It takes proof: a record that is
 	// missing may have been lost.
 	HalfMade bool

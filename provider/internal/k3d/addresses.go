@@ -48,7 +48,8 @@ type pool struct {
 	subnet netip.Prefix
 	// dynamic is the part that Docker hands out, lowest first.
 	dynamic netip.Prefix
-	// reserved holds the gateway, and those that the network's maker has set aside.
+	gateway netip.Addr
+	// reserved holds those that the network's maker has set aside.
 	reserved []netip.Addr
 }
 
@@ -63,11 +64,11 @@ func poolOf(details network.Inspect) (pool, bool) {
 		if part, err := netip.ParsePrefix(config.IPRange); err == nil {
 			p.dynamic = part.Masked()
 		}
-		gateway, err := netip.ParseAddr(config.Gateway)
-		if err != nil {
-			gateway = p.subnet.Addr().Next()
+		p.gateway, _ = netip.ParseAddr(config.Gateway)
+		if !p.gateway.IsValid() {
+			// Docker has taken the first that it hands out, and some versions don't say so.
+			p.gateway = slices.MaxFunc([]netip.Addr{p.subnet.Addr().Next(), p.dynamic.Addr()}, netip.Addr.Compare)
 		}
-		p.reserved = []netip.Addr{p.subnet.Addr(), gateway}
 		for _, address := range config.AuxAddress {
 			aside, _ := netip.ParseAddr(address)
 			p.reserved = append(p.reserved, aside)
@@ -77,9 +78,10 @@ func poolOf(details network.Inspect) (pool, bool) {
 	return pool{}, false
 }
 
-// has reports whether a container may have an address. The subnet's last is for broadcasts.
+// has reports whether a container may have an address. The subnet's first and last are no container's.
 func (p pool) has(address netip.Addr) bool {
-	return p.subnet.Contains(address) && p.subnet.Contains(address.Next()) && !slices.Contains(p.reserved, address)
+	inside := p.subnet.Contains(address.Prev()) && p.subnet.Contains(address.Next())
+	return inside && address != p.gateway && !slices.Contains(p.reserved, address)
 }
 
 // in yields the addresses of some parts of the pool, each part from its lowest.

@@ -128,7 +128,7 @@ func gatherClaims(ctx context.Context, engine client.APIClient, containers []typ
 	return claims{held: heldBy(containers, network), former: []addresses{noted, fixed, announced, outdated, own}}
 }
 
-// readNote returns what Stop last noted, and whether the server has stayed stopped since.
+// readNote returns what Stop last noted, and whether the server has not been started since.
 func readNote(ctx context.Context, engine client.APIClient, server types.Container) (_ addresses, current bool) {
 	data, _ := docker.ReadFile(ctx, engine, server.ID, noteFile)
 	var left note

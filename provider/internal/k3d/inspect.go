@@ -55,6 +55,7 @@ func (d *Driver) Inspect(ctx context.Context) (driver.Status, error) {
 	if s.Exists && s.Lost == "" && n.Members[0].Labels[k3dtypes.LabelServerLoadBalancer] != "" && !n.HasBalancer() {
 		s.Lost = "its load balancer"
 	}
+	s.Mendable = s.Exists && !s.Running && s.Lost == "" && lacksOnlyHelpers(ctx, n)
 	if s.Record != nil {
 		return s, nil
 	}

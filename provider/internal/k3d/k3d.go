@@ -68,10 +68,15 @@ func (d *Driver) Stop(ctx context.Context) error {
 		return err
 	}
 	keep := observeAddresses(ctx, n)
-	if err := d.containers.Stop(ctx); err != nil || keep == nil {
-		return err
+	if keep == nil {
+		return d.containers.Stop(ctx)
 	}
-	return leaveNote(ctx, n.Engine, n.Kubelets[0], keep)
+	// The first note also shows that a stop has begun. The second is for a server that has been restarted meanwhile.
+	// Without them there is other evidence of the addresses, so a full disk needn't keep the cluster running.
+	_ = leaveNote(ctx, n.Engine, n.Kubelets[0], keep)
+	err = d.containers.Stop(ctx)
+	_ = leaveNote(ctx, n.Engine, n.Kubelets[0], keep)
+	return err
 }
 
 func (d *Driver) Kubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {

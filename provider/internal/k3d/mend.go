@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
 	k3dclient "github.com/k3d-io/k3d/v5/pkg/client"
 	"github.com/k3d-io/k3d/v5/pkg/runtimes"
@@ -34,11 +35,15 @@ const (
 	stagingTimeout = 15 * time.Second
 )
 
-// Mend fails if k3s is dead in a node, and restores the host names that k3d adds only when it starts the nodes itself.
-// When Docker starts one, it writes /etc/hosts anew, and k3s does the same to CoreDNS's manifest.
+// Mend fails if k3s is dead in a node. It starts a load balancer or registry that is stopped, and restores the host names
+// that k3d adds only when it starts the nodes itself. When Docker starts one, it writes /etc/hosts anew, and k3s does
+// the same to CoreDNS's manifest.
 func (d *Driver) Mend(ctx context.Context) error {
 	n, err := d.containers.Nodes(ctx)
 	if err != nil {
+		return err
+	}
+	if err := startHelpers(ctx, n); err != nil {
 		return err
 	}
 	var config *rest.Config
@@ -65,6 +70,28 @@ func (d *Driver) Mend(ctx context.Context) error {
 		d.spec.Warn(fmt.Sprintf("%s can't be restored: %v. Run deck stop and then deck get.", hostName, err))
 	}
 	return ctx.Err()
+}
+
+// lacksOnlyHelpers reports whether every node runs and is meant to, and all else either runs or is simply stopped.
+func lacksOnlyHelpers(ctx context.Context, n docker.Nodes) bool {
+	notRunning := func(c types.Container) bool { return c.State != "running" }
+	stuck := func(c types.Container) bool { return notRunning(c) && c.State != "exited" && !isTools(c) }
+	if slices.ContainsFunc(n.Kubelets, notRunning) || slices.ContainsFunc(n.All, stuck) {
+		return false
+	}
+	_, stopping := readNote(ctx, n.Engine, n.Kubelets[0])
+	return !stopping
+}
+
+func startHelpers(ctx context.Context, n docker.Nodes) error {
+	stopped := slices.DeleteFunc(slices.Clone(n.All), func(c types.Container) bool { return !isStopped(c) || isTools(c) })
+	if len(stopped) == 0 {
+		return nil
+	}
+	if err := n.CheckPorts(ctx); err != nil {
+		return err
+	}
+	return docker.Each(stopped, func(c types.Container) error { return n.Engine.ContainerStart(ctx, c.ID, container.StartOptions{}) })
 }
 
 func (d *Driver) restConfig(ctx context.Context) (*rest.Config, error) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/network"
 	k3dclient "github.com/k3d-io/k3d/v5/pkg/client"
 	"github.com/k3d-io/k3d/v5/pkg/runtimes"
 	k3ddocker "github.com/k3d-io/k3d/v5/pkg/runtimes/docker"
@@ -106,10 +107,13 @@ func (d *Driver) removeTools(ctx context.Context) error {
 
 // environmentInfo finds the host's address, without k3d's tools container where it can.
 func (d *Driver) environmentInfo(ctx context.Context, cluster *k3dtypes.Cluster) (*k3dtypes.EnvironmentInfo, error) {
+	engine, err := docker.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if needsToolsNode() || cluster.Network.Name == "host" {
 		info, err := k3dclient.GatherEnvironmentInfo(ctx, runtimes.Docker, cluster)
-		engine, engineErr := docker.Engine(ctx)
-		if err := errors.Join(err, engineErr); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		// k3d leaves it running, perhaps with the address of a node that is yet to start.
@@ -118,6 +122,14 @@ func (d *Driver) environmentInfo(ctx context.Context, cluster *k3dtypes.Cluster)
 	info, err := runtimes.Docker.Info()
 	if err != nil {
 		return nil, err
+	}
+	details, err := engine.NetworkInspect(ctx, cluster.Network.Name, network.InspectOptions{})
+	if err != nil {
+		return nil, err
+	}
+	// k3d refuses a network that was made with --subnet and no --gateway.
+	if pool, found := poolOf(details); found {
+		return &k3dtypes.EnvironmentInfo{RuntimeInfo: *info, HostGateway: pool.gateway}, nil
 	}
 	gateway, err := k3dclient.GetHostIP(ctx, runtimes.Docker, cluster)
 	return &k3dtypes.EnvironmentInfo{RuntimeInfo: *info, HostGateway: gateway}, err
