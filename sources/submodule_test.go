@@ -109,6 +109,22 @@ func TestASubmoduleMattersOnlyIfItIsRead(t *testing.T) {
 	contains(t, source("path: vendor/k", Options{Offline: true}), "//vendor: "+server.URL+"/inner.git at ", "isn't in the cache")
 }
 
+func TestAChartReadsOnlyTheSubmodulesThatItCanSee(t *testing.T) {
+	t.Setenv("DECK_HOME", t.TempDir())
+	server := testenv.Serve(t, "")
+	server.Commit(t, "c.git", chartOf("", "top", "1.0.0", "")+"-- templates/b.yaml --\n"+`{{ .Files.Glob "boards/*.json" }}`)
+	addSubmodule(t, server, "c.git", "charts/sub", server.Commit(t, "sub.git", chartOf("", "sub", "1.0.0", "")), "url = ../sub.git")
+	addSubmodule(t, server, "c.git", "boards", server.Commit(t, "boards.git", "-- a.json --\n{}"), "url = ../boards.git")
+	addSubmodule(t, server, "c.git", "docs/theme", noCommit, "url = ../private.git")
+	dir := local(t, deckOf("{type: helm, ref: "+server.URL+"/c.git}"))
+	testenv.Equal(t, summary(t, dir, Options{}), "sub@1.0.0 top@1.0.0")
+	_, bundled := writeBundle(t, dir, false)
+	contains(t, bundled, "chart/boards/a.json")
+
+	server.Commit(t, "c.git", "-- templates/b.yaml --\n{{ .Files.Get .Values.anything }}")
+	contains(t, summary(t, dir, Options{}), "//docs/theme: can't fetch")
+}
+
 func TestASubmoduleReachesThisMachineOnlyWithTrust(t *testing.T) {
 	t.Setenv("DECK_HOME", t.TempDir())
 	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(local(t, "-- config --\n[protocol \"file\"]\nallow = always\n"), "config"))

@@ -49,7 +49,7 @@ func (f folderReader) read(ctx context.Context) ([]archive.File, error) {
 	}
 	rules.AddDefaults()
 	// A chart beside its Deckfile shouldn't get a new revision whenever deck writes a file there.
-	files, err := r.Walk(ctx, dir, func(name string, info os.FileInfo) bool {
+	files, err := walkChart(ctx, r, dir, func(name string, info os.FileInfo) bool {
 		return name != ".git" && !location.IsOwnFile(name) && !rules.Ignore(name, info)
 	})
 	if err == nil {

@@ -63,6 +63,11 @@ func (s *submodules) none() bool {
 	return len(s.byFolder) == 0
 }
 
+// IsSubmodule reports whether a slash-separated path from dir names a submodule, fetched or not.
+func (r *Resolver) IsSubmodule(dir Place, name string) bool {
+	return !r.submodules.none() && r.submodules.at(RealPath(filepath.Join(dir.Path, name))) != nil
+}
+
 // Reach fetches the submodules on the way to a place, also by links, and the place itself if it is one.
 func (r *Resolver) Reach(ctx context.Context, file Place) error {
 	inner, err := filepath.Rel(file.Root, file.Path)
