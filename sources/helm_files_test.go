@@ -118,3 +118,10 @@ func TestFilesBesideADeckfileOnAServer(t *testing.T) {
 	testenv.Equal(t, summary(t, path, options), want)
 	testenv.Equal(t, warnings(), "")
 }
+
+func TestABundleTellsApartTwoFilesOfOneName(t *testing.T) {
+	dir := local(t, deckOf("{type: helm, ref: c, valueFiles: [both.yaml]}", "{type: helm, ref: c, helmArgs: [-f both.yaml]}")+
+		valueFilesBeside+chartWithValueFiles("c/"))
+	path, _ := writeBundle(t, dir, false)
+	testenv.Equal(t, summary(t, path, Options{}), `c@1.0.0 {"v":"chart"} c@1.0.0 {"v":"mine"}`)
+}

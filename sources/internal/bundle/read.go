@@ -72,9 +72,14 @@ func (b *Bundle) Lock() []byte { return b.files[location.LockName] }
 // SourceFiles returns what was gathered for a source when the bundle was made.
 func (b *Bundle) SourceFiles(s deckfile.Source) (load.SourceFiles, error) {
 	want := request(s)
-	i := slices.IndexFunc(b.Sources, func(stored bundledSource) bool {
+	fits := func(stored bundledSource) bool {
 		return stored.Request == want && (stored.Namespace == "" || stored.Namespace == s.Namespace)
-	})
+	}
+	// A request doesn't tell valueFiles from -f, though one name may mean two files there.
+	i := slices.IndexFunc(b.Sources, func(stored bundledSource) bool { return fits(stored) && stored.Name == s.Name })
+	if i < 0 {
+		i = slices.IndexFunc(b.Sources, fits)
+	}
 	if i < 0 {
 		return load.SourceFiles{}, fmt.Errorf("the bundle doesn't hold it: it was made for deck %q, with its own variables. Use those, or make another bundle", b.Deck)
 	}
