@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ const (
 	noteFile = "/etc/deck-addresses.json"
 	// glimpseTimeout is for a server that keeps restarting to answer once.
 	glimpseTimeout = 20 * time.Second
+	answerTimeout  = 5 * time.Second
 )
 
 // note is what Stop leaves in the server.
@@ -43,8 +45,10 @@ func observeAddresses(ctx context.Context, n docker.Nodes) addresses {
 	const asHosts = `jsonpath={range .items[*]}{.status.addresses[?(@.type=="InternalIP")].address} {.metadata.name}{"\n"}{end}`
 	var answer string
 	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, glimpseTimeout, true, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
 		var err error
-		answer, err = docker.Execute(ctx, n.Engine, server.ID, nil, "timeout", "5", "kubectl", "get", "nodes", "--output", asHosts)
+		answer, err = docker.Execute(ctx, n.Engine, server.ID, nil, "kubectl", "get", "nodes", "--output", asHosts)
 		if details.RestartCount > 0 {
 			return err == nil, nil
 		}
@@ -53,9 +57,13 @@ func observeAddresses(ctx context.Context, n docker.Nodes) addresses {
 	if err != nil {
 		return nil
 	}
-	present, registered, nodes := heldBy(n.All, server.Labels[k3dtypes.LabelNetwork]), addresses{}, parseHosts(answer)
+	labels := server.Labels
+	present := heldBy(n.All, labels[k3dtypes.LabelNetwork])
+	subnet, _ := netip.ParsePrefix(labels[k3dtypes.LabelNetworkIPRange])
+	registered, nodes := addresses{}, parseHosts(answer)
 	for _, c := range n.Kubelets {
-		if address, found := nodes[docker.Name(c)]; found {
+		// With --node-ip, Kubernetes may know a node by an address in another network.
+		if address := nodes[docker.Name(c)]; subnet.Contains(address) {
 			registered[docker.Name(c)] = address
 		}
 	}

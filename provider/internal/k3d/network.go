@@ -1,6 +1,7 @@
 package k3d
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,9 @@ func settleNetwork(ctx context.Context, n docker.Nodes, name string) (network.In
 	defer cancel()
 	rejoin, err := disconnect(ctx, n.Engine, name, attached)
 	if err == nil && !missing {
-		err = n.Engine.NetworkRemove(ctx, details.ID)
+		if refusal := n.Engine.NetworkRemove(ctx, details.ID); refusal != nil {
+			return details, rejoin(ctx) // a container has joined it meanwhile
+		}
 	}
 	if err == nil {
 		err = createNetwork(ctx, n.Engine, details)
@@ -129,7 +132,7 @@ func createNetwork(ctx context.Context, engine client.APIClient, like network.In
 		options.IPAM = &network.IPAM{Config: slices.Clone(like.IPAM.Config)}
 		for i, pool := range options.IPAM.Config {
 			if subnet, _ := netip.ParsePrefix(pool.Subnet); subnet.Addr().Is4() {
-				options.IPAM.Config[i].Gateway = subnet.Addr().Next().String()
+				options.IPAM.Config[i].Gateway = cmp.Or(pool.Gateway, subnet.Addr().Next().String())
 				options.IPAM.Config[i].IPRange = upperHalf(subnet).String()
 			}
 		}
