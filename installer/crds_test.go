@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/internal/testenv"
 )
 
@@ -24,6 +25,11 @@ func shipping(charts ...[3]string) string {
 	return list + files
 }
 
+// umbrella returns a deck with a chart whose subchart has a CRD.
+func umbrella(version, crd string) string {
+	return helmSource + chartFiles() + "-- c/charts/sub/Chart.yaml --\n{apiVersion: v2, name: sub, version: " + version + "}\n-- c/charts/sub/crds/crd.yaml --\n---\n" + crd + "\n"
+}
+
 func (w *world) widgetsCRD() string { return w.expand("customresourcedefinitions/widgets.NS.test") }
 
 func (w *world) expectWidgetFields(want ...string) {
@@ -41,7 +47,11 @@ func TestAnOlderCopyOfACRDNeverReplacesANewerOne(t *testing.T) {
 		"in a later run":          {shipping(older), shipping(older, newer), shipping(older)},
 		"of a manifest":           {inline("old", "", widgets("a", "b")), shipping(older)},
 		"of a template":           {helmSource + "\n" + strings.TrimSpace(shipping(older)) + chartFiles(widgets("a", "b"))},
-		"of the same chart":       {shipping([3]string{"old", "3.0.0", widgets("a", "b")}), shipping(older)},
+		"after a harmless step back": {
+			shipping([3]string{"old", "3.0.0", widgets("a", "b")}), shipping([3]string{"old", "1.0.0", widgets("a", "b")}), shipping(older),
+		},
+		"of a subchart":     {umbrella("2.0.0", widgets("a", "b")), umbrella("1.0.0", widgets("a"))},
+		"of the same chart": {shipping([3]string{"old", "3.0.0", widgets("a", "b")}), shipping(older)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := parallelWorld(t)
@@ -81,14 +91,36 @@ func TestAChartUpgradesTheCRDThatItMade(t *testing.T) {
 }
 
 func TestAChartUpgradesTheCRDThatAReleasedDeckMadeForIt(t *testing.T) {
-	for source, want := range map[string][]string{"c": {"a"}, "other": {"a", "b"}} {
-		t.Run(source, func(t *testing.T) {
-			w := worldWithNamespace(t)
-			w.asReleased(shipping([3]string{"c", "1.0.0", widgets("a", "b")}))
-			w.install(shipping([3]string{source, "2.0.0", widgets("a")}))
-			w.expectWidgetFields(want...)
+	for name, test := range map[string]struct{ chart, version, want string }{
+		"a later version":    {"c", "3.0.0", "a"},
+		"an earlier version": {"c", "1.0.0", "a,b"},
+		"another chart":      {"other", "3.0.0", "a,b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := parallelWorld(t)
+			released := shipping([3]string{"c", "2.0.0", widgets("a", "b")})
+			w.install(released)
+			w.forgetOutlines(released)
+			for range 2 {
+				w.install(shipping([3]string{test.chart, test.version, widgets("a")}))
+				w.expectWidgetFields(test.want)
+			}
 		})
 	}
+}
+
+// forgetOutlines takes out of the inventory what the release dd28af1 didn't store.
+func (w *world) forgetOutlines(archive string) {
+	ctx, p := w.t.Context(), w.plan(archive)
+	c, err := connect(ctx, w.cluster, w.deck, p.mask, w.options)
+	must(w.t, err)
+	ledger, _, err := c.readCluster(ctx, p, p.order)
+	must(w.t, err)
+	for _, n := range p.order.Nodes {
+		ledger.SetFields(n.Key, "")
+		ledger.SetShipper(n.Key, object.Shipper{}, "")
+	}
+	must(w.t, ledger.Flush(ctx))
 }
 
 func TestAnothersCRDIsReplacedOnlyByACopyThatLosesNothing(t *testing.T) {

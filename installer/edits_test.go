@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,6 +53,7 @@ func TestDroppedFieldsLeaveAnObjectThatAnotherToolMade(t *testing.T) {
 			w.install(only(web("env: [{name: A}, {name: LATER}], readinessProbe: {httpGet: {port: 80}}")))
 			testenv.Equal(t, w.variables(), "A= LATER="+test.stays)
 			lacks(t, w.Get("deployment/web", "{.metadata.annotations}"), "last-applied")
+			testenv.Equal(t, strings.Contains(w.log(), "web loses spec.template.spec.containers[c].env[OLD], which only"), test.stays == "")
 
 			w.install(only(web("env: [{name: A}], readinessProbe: {tcpSocket: {port: 80}}")))
 			testenv.Equal(t, w.variables(), "A="+test.stays)
@@ -65,6 +67,46 @@ func TestTakingOverFromGetdeckRestartsNothing(t *testing.T) {
 	manifest := web("ports: [{containerPort: 80}], readinessProbe: {httpGet: {port: 80}}")
 	w.CreateAs("OpenAPI-Generator", manifest)
 	w.restarts("", only(manifest))
+	lacks(t, w.log(), "loses")
+}
+
+func TestATakeoverThatCanRemoveNothingIsAWarning(t *testing.T) {
+	w := worldWithNamespace(t)
+	set := func(spec, container string) string {
+		return strings.NewReplacer("Deployment", "StatefulSet", "spec: {selector", "spec: {"+spec+"serviceName: s, selector").Replace(web(container))
+	}
+	must(t, w.kubectl(w.Namespace)(set("podManagementPolicy: Parallel, ", "workingDir: /old")))
+	w.install(only(set("", "")))
+	contains(t, w.log(), "web keeps all that another tool's manifest had")
+}
+
+func TestAnInjectedCAOutlivesATakeover(t *testing.T) {
+	w := worldWithNamespace(t)
+	const ref, path = "validatingwebhookconfigurations/NS", "{.webhooks[0].clientConfig.caBundle}"
+	manifest := "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NS}, webhooks: [" +
+		"{name: a.b.test, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://127.0.0.1:1', caBundle: Cg==}}]}"
+	must(t, w.kubectl(w.Namespace)(manifest))
+	ca := base64.StdEncoding.EncodeToString(w.cluster.Config.CAData)
+	w.Patch(w.expand(ref), `{"webhooks": [{"name": "a.b.test", "sideEffects": "None", "admissionReviewVersions": ["v1"], `+
+		`"clientConfig": {"url": "https://127.0.0.1:1", "caBundle": "`+ca+`"}}]}`)
+	w.install(only(manifest))
+	contains(t, w.Get(w.expand(ref), path), "LS0tLS1CRUdJTi") // -----BEGIN
+}
+
+func TestAFieldOfACustomObjectThatTheServerRefusesStays(t *testing.T) {
+	w := parallelWorld(t)
+	if !w.Has("apiservices/v1.resource.k8s.io") {
+		t.Skip("this Kubernetes may be too old for validation rules in CRDs")
+	}
+	definition := strings.Replace(widgets("size", "backup"), "spec: {type: object,",
+		`spec: {type: object, x-kubernetes-validations: [{rule: "!has(self.backup) || self.size == 'small'", fieldPath: .backup}],`, 1)
+	widget := func(size string) string {
+		return only(definition, "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: w}, spec: {size: "+size+"}}")
+	}
+	w.install(widget("small"))
+	w.Patch(w.expand("widgets.NS.test/w"), `{"spec": {"backup": "daily"}}`)
+	w.fails(widget("large"), "spec.backup")
+	testenv.Equal(t, w.Get(w.expand("widgets.NS.test/w"), "{.spec.size} {.spec.backup}"), "small daily")
 }
 
 func TestAManifestThatIsOnlyAPartTakesNothingAway(t *testing.T) {
@@ -156,6 +198,7 @@ func TestARefusedEditChangesNothing(t *testing.T) {
 	w.install(only(web("workingDir: /here, env: [{name: A}]")))
 	w.fails(only(web("workinDir: /here, env: [{name: A}]")), "workinDir: field not declared")
 	w.fails(only(web("imagePullPolicy: Sometimes")), `Unsupported value: "Sometimes"`)
+	w.fails(only(web("env: [{name: A}, {name: A}], resources: {limits: {cpu: lots}}")), "web was refused: quantities must match")
 	testenv.Equal(t, w.Get("deployment/web", "{..workingDir} ")+w.variables(), "/here A=")
 }
 
@@ -183,6 +226,7 @@ func TestWhatAReleasedDeckLeftBehindStaysUntilTheNextEdit(t *testing.T) {
 	withNull := strings.Replace(deployment("app", "serviceAccountName: a, volumes: [{name: v, secret: {secretName: s}}]"), "metadata: {labels", "metadata: {annotations: {a: null}, labels", 1)
 	released := only(web("env: [{name: A}]"), withNull, secret("s", "a: x, b: x"))
 	w.asReleased(released)
+	w.PatchAs("OpenAPI-Generator", "deployment/app", `{"metadata": {"labels": {"by": "python"}}}`)
 	for round := range 2 {
 		for _, ref := range []string{"deployment/web", "deployment/app", "secret/s"} {
 			w.Patch(ref, fmt.Sprintf(`{"metadata": {"labels": {"touched": "%d"}}}`, round))
@@ -191,6 +235,6 @@ func TestWhatAReleasedDeckLeftBehindStaysUntilTheNextEdit(t *testing.T) {
 	}
 
 	w.install(only(web("env: [{name: A, value: a}]"), deployment("app", ""), secret("s", "a: x")))
-	testenv.Equal(t, w.variables(), "A=a")
+	testenv.Equal(t, w.variables()+w.Get("deployment/app", " {.metadata.labels.by}"), "A=a python")
 	testenv.Equal(t, w.Get("secret/s", "{.data}")+w.Get("deployment/app", "{..serviceAccountName}"), `{"a":"eA=="}`)
 }

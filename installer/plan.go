@@ -113,6 +113,9 @@ func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) erro
 		}
 		p.crds[i] = preview.CRDs
 		in.Entries = preview.Entries
+		for _, value := range preview.Garbled {
+			in.Warnings = append(in.Warnings, fmt.Sprintf("source %q: the chart loses the digits of the value %s, which Helm reads as a float, as in 1e+06. Put it in quotes.", in.Name, value))
+		}
 	}
 	in.Entries = p.prepareEntries(i, in.Entries)
 	return nil

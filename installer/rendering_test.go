@@ -148,6 +148,12 @@ func TestAChartsOwnWorkAndTheTimeAreNoChange(t *testing.T) {
 	testenv.Equal(t, w.Get("configmap/once", "{.data.password}")+" "+w.revisions(), password+" deployed")
 }
 
+func TestAChartThatLosesTheDigitsOfANumberIsAWarning(t *testing.T) {
+	w := parallelWorld(t)
+	w.install("- {name: r, type: helm, ref: c, values: {limits: {size: 10485760}}}" + chartFiles(configMap("main", `size: "{{ .Values.limits.size | toString | atoi }}"`)))
+	contains(t, w.log(), `source "r": the chart loses the digits of the value limits.size`)
+}
+
 func TestARevisionThatWasRenderedWithIntegersStays(t *testing.T) {
 	w := parallelWorld(t)
 	deck := func(more string) string {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -20,11 +22,14 @@ const notesFile = "NOTES.txt"
 
 // do is the child's side of Render. It takes the steps of Helm's install, in their order.
 func do(in input, ask worker.Ask) (out output, err error) {
-	numbers := &numbers{asIntegers: in.Integers, digits: map[string]string{}}
-	values, _ := in.Values.unpack(numbers).(map[string]any)
 	if in.Later {
-		postpone(in.Files, values)
+		postponeFiles(in.Files)
 	}
+	convert := asFloat
+	if in.Integers {
+		convert = asInteger
+	}
+	values := in.values(convert)
 	loaded, err := loader.LoadFiles(in.Files)
 	if err == nil {
 		err = chartutil.ProcessDependenciesWithMerge(loaded, values)
@@ -43,23 +48,48 @@ func do(in input, ask worker.Ask) (out output, err error) {
 		return output{}, err
 	}
 
-	top, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, in.Release, in.Capabilities, in.SkipSchemaValidation)
+	files, err := in.run(loaded, values, ask)
 	if err != nil {
 		return out, shorten(err)
+	}
+	if numbers := largeNumbersIn(in.Values.unpack(asWritten), ""); len(numbers) > 0 && !in.Integers {
+		withIntegers, _ := in.run(loaded, in.values(asInteger), ask) // a chart may well need floats
+		files = numbers.spellOut(files, withIntegers)
+		out.Garbled = numbers.garbled(files, withIntegers)
+	}
+	return out, shorten(out.fill(loaded.Name(), files))
+}
+
+func (in input) values(convert func(json.Number) any) map[string]any {
+	values, _ := in.Values.unpack(convert).(map[string]any)
+	if in.Later {
+		postponeValue(values)
+	}
+	return values
+}
+
+// run checks values against the chart's schema, and returns what its templates make of them.
+func (in input) run(loaded *chart.Chart, values map[string]any, ask worker.Ask) (map[string]string, error) {
+	top, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, in.Release, in.Capabilities, in.SkipSchemaValidation)
+	if err != nil {
+		return nil, err
 	}
 	var renderer engine.Engine
 	if in.HasCluster {
 		renderer = engine.New(relayed(ask))
 	}
 	files, err := renderer.Render(loaded, top)
-	if err == nil {
-		numbers.spellOut(files)
-		err = out.fill(loaded.Name(), files)
+	if err != nil {
+		return nil, err
 	}
-	return out, shorten(err)
+	return files, nil
 }
 
-func crdsOf(loaded *chart.Chart) (files []chart.File, err error) {
+func crdsOf(loaded *chart.Chart) (files []CRDFile, err error) {
+	versions := map[string]string{}
+	for charts := loaded.Dependencies(); len(charts) > 0; charts = slices.Concat(charts[1:], charts[0].Dependencies()) {
+		versions[charts[0].ChartFullPath()] = charts[0].Metadata.Version
+	}
 	var size outputSize
 	for _, crd := range loaded.CRDObjects() {
 		text := string(crd.File.Data)
@@ -69,7 +99,8 @@ func crdsOf(loaded *chart.Chart) (files []chart.File, err error) {
 		if err := size.addAliases(strings.Split(text, "\n---")); err != nil {
 			return nil, err
 		}
-		files = append(files, chart.File{Name: crd.Filename, Data: crd.File.Data})
+		folder := strings.TrimSuffix(filepath.ToSlash(crd.Filename), "/"+crd.Name)
+		files = append(files, CRDFile{Name: crd.Filename, Data: crd.File.Data, SubchartVersion: versions[folder]})
 	}
 	return files, nil
 }

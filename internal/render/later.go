@@ -18,16 +18,16 @@ var (
 	token  = regexp.MustCompile(quoted + `|[.$\w]+`)
 )
 
-// postpone replaces each call of now, in files and in the values that tpl may run. Helm has no clock to set.
-func postpone(files []*loader.BufferedFile, values map[string]any) {
+// postponeFiles replaces each call of now. Helm has no clock to set.
+func postponeFiles(files []*loader.BufferedFile) {
 	for _, file := range files {
 		if bytes.Contains(file.Data, []byte("now")) {
 			file.Data = []byte(postponeText(string(file.Data)))
 		}
 	}
-	postponeValue(values)
 }
 
+// postponeValue does the same in values, which tpl may run.
 func postponeValue(value any) any {
 	switch v := value.(type) {
 	case string:

@@ -89,7 +89,17 @@ type Rendering struct {
 	Hooks           []*helm.Hook
 	// HasCRDs says that the work got as far as CRDs, which may be empty.
 	HasCRDs bool
-	CRDs    []chart.File
+	CRDs    []CRDFile
+	// Garbled names the large numbers of the values whose digits a template has lost, by working on how a float prints.
+	Garbled []string
+}
+
+// CRDFile is a file of a crds/ folder.
+type CRDFile struct {
+	Name string
+	Data []byte
+	// SubchartVersion is empty for a file of the chart itself.
+	SubchartVersion string
 }
 
 type input struct {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -89,16 +90,24 @@ func TestValuesKeepTheirTypes(t *testing.T) {
 
 func TestLargeNumbersAreFloatsThatKeepTheirDigits(t *testing.T) {
 	for template, want := range map[string]string{
-		`{{ printf "%.0f %T" .Values.size .Values.size }} {{ kindIs "float64" (first .Values.list) }}`:    "10485760 float64 true",
-		`{{ .Values.size }}Mi {{ quote .Values.size }} {{ join "," .Values.list }}`:                       `10485760Mi "10485760" 1000000,-2000000`,
-		`{{ printf "%v %d" .Values.size .Values.size }} {{ int .Values.size }} {{ toJson .Values.list }}`: "10485760 10485760 10485760 [1000000,-2000000]",
-		`{{ printf "a:%v@b" .Values.size | b64enc }} {{ b64enc "untouched" }}`:                            "YToxMDQ4NTc2MEBi dW50b3VjaGVk",
-		`{{ .Values.own }} {{ printf "%T" .Values.set }}`:                                                 "2.1e+06 int64",
+		`{{ printf "%.0f %T" .Values.size .Values.size }} {{ kindIs "float64" (first .Values.list) }}`:               "10485760 float64 true",
+		`{{ .Values.size }}Mi {{ quote .Values.size }} {{ join "," .Values.list }}`:                                  `10485760Mi "10485760" 1000000,-2000000`,
+		`{{ printf "%v %d" .Values.size .Values.size }} {{ int .Values.size }} {{ toJson .Values.list }}`:            "10485760 10485760 10485760 [1000000,-2000000]",
+		`{{ printf "a:%v@b" .Values.size | b64enc }} {{ b64enc "untouched" }}`:                                       "YToxMDQ4NTc2MEBi dW50b3VjaGVk",
+		`{{ .Values.own }} {{ printf "%T" .Values.set }}`:                                                            "2.1e+06 int64",
+		`{{ .Values.own }} 1.4.{{ first .Values.list }} db2{{ .Values.size }} {{ printf "%d" (last .Values.list) }}`: "2.1e+06 1.4.1000000 db210485760 -2000000",
+		"as typed: 1e+06\n{{ first .Values.list }}":                                                                  "as typed: 1e+06\n1000000",
+		`{{ print "max: " .Values.size | sha256sum }}`:                                                               fmt.Sprintf("%x", sha256.Sum256([]byte("max: 10485760"))),
+		`{{ gt .Values.size 1.5 }} {{ .Values.size }}`:                                                               "true 10485760",
+		`{{ printf "%.0f" .Values.size }} {{ first .Values.list | toString | atoi }}`:                                "10485760 0 (garbled: list[0])",
 	} {
 		r := request(t, "values.yaml", "own: 2100000", "templates/NOTES.txt", template)
 		r.Values = map[string]any{"size": json.Number("10485760"), "list": []any{json.Number("1000000"), json.Number("-2000000")}, "set": int64(3000000)}
 		result, err := Render(t.Context(), r)
 		testenv.Must(t, err)
+		for _, path := range result.Garbled {
+			result.Notes += " (garbled: " + path + ")"
+		}
 		testenv.Equal(t, result.Notes, want)
 	}
 }

@@ -56,20 +56,21 @@ func pack(original any) (packed value, err error) {
 	return pack(plain)
 }
 
-func (v value) unpack(numbers *numbers) any {
+// unpack returns a new copy of the values, with each json.Number in the form that convert gives it.
+func (v value) unpack(convert func(json.Number) any) any {
 	switch {
 	case v.Digits != "":
-		return numbers.forTemplates(v.Digits)
+		return convert(v.Digits)
 	case v.IsMap:
 		fields := make(map[string]any, len(v.Map))
 		for key, inner := range v.Map {
-			fields[key] = inner.unpack(numbers)
+			fields[key] = inner.unpack(convert)
 		}
 		return fields
 	case v.IsList:
 		list := make([]any, len(v.List))
 		for i, inner := range v.List {
-			list[i] = inner.unpack(numbers)
+			list[i] = inner.unpack(convert)
 		}
 		return list
 	}

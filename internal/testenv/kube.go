@@ -127,9 +127,15 @@ func (k *Kube) CreateAs(manager, text string) {
 // Patch merges JSON into an object, or into a subresource of it.
 func (k *Kube) Patch(ref, patch string, subresource ...string) {
 	k.t.Helper()
+	k.PatchAs("someone", ref, patch, subresource...)
+}
+
+// PatchAs is Patch under the name of a field manager.
+func (k *Kube) PatchAs(manager, ref, patch string, subresource ...string) {
+	k.t.Helper()
 	client, name, err := k.resource(ref)
 	Must(k.t, err)
-	_, err = client.Patch(context.Background(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "someone"}, subresource...)
+	_, err = client.Patch(context.Background(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager}, subresource...)
 	Must(k.t, err)
 }
 

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/patch"
@@ -22,9 +20,8 @@ import (
 // keeps it where that would be a downgrade, since the server drops the fields that a CRD loses from all of its objects.
 func (w *Writer) writeShippedCRD(ctx context.Context, t Task, o *object.Object, meta *kube.Meta) (Outcome, error) {
 	n, shape := t.Node, object.ShapeOf(o)
-	definer := inventory.Definer{Chart: n.ShippedBy.Name, Version: n.ShippedBy.Version, Shape: shape.Digest()}
 	if meta != nil && w.wroteBefore(n, o) && meta.ResourceVersion == w.Ledger.Get(n.Key).ResourceVersion {
-		w.Ledger.SetDefiner(n.Key, definer)
+		w.noteShipper(n, shape)
 		return Outcome{ResourceVersion: meta.ResourceVersion}, nil
 	}
 
@@ -34,10 +31,13 @@ func (w *Writer) writeShippedCRD(ctx context.Context, t Task, o *object.Object, 
 		return Outcome{}, err
 	}
 	keep := func(reason string) (Outcome, error) {
-		w.Warn(fmt.Sprintf("%s is left as it is: the copy in the crds/ of chart %s %s. To write it all the same, list that file as a source.", n.Key, n.ShippedBy.Name, reason))
+		w.Warn(fmt.Sprintf("%s is left as it is: the copy in the crds/ of chart %s %s. To write it all the same, list that file as a source.", n.Key, n.ShippedBy.Chart, reason))
 		return Outcome{ResourceVersion: live.GetResourceVersion(), Kept: true}, nil
 	}
 	if exists {
+		if err := w.recoverShipper(t, live); err != nil {
+			return Outcome{}, err
+		}
 		lost := object.ShapeOf(live).Without(shape)
 		if len(lost) > 0 && !w.isOwnUpgrade(n, live) {
 			return keep("lacks " + words.Some(lost, 3))
@@ -49,7 +49,7 @@ func (w *Writer) writeShippedCRD(ctx context.Context, t Task, o *object.Object, 
 		return keep(fmt.Sprintf("is refused (%v)", err))
 	}
 	if err == nil {
-		w.Ledger.SetDefiner(n.Key, definer)
+		w.noteShipper(n, shape)
 	}
 	return outcome, err
 }
@@ -69,17 +69,34 @@ func (w *Writer) isOwnUpgrade(n *plan.Node, live *object.Object) bool {
 	if _, shared := w.Ledger.SharesObject(n.Key); shared || w.Ledger.MakerOf(entry, live) != deletion.Deck {
 		return false
 	}
-	if before := entry.Definer; before != (inventory.Definer{}) {
-		return before.Chart == n.ShippedBy.Name && before.Shape == object.ShapeOf(live).Digest() && !isOlder(n.ShippedBy.Version, before.Version)
-	}
-	// An entry of an earlier deck has no outline, and names only the source.
-	sameSource := entry.Fields == "" && !entry.ChangedSource && !n.Shared
-	hasVersions := func(outline patch.Outline) bool { return object.Map(outline, "spec")["versions"] != nil }
-	return sameSource && slices.ContainsFunc(patch.ManagedBy(live, kube.DeckManager, applied), hasVersions)
+	return n.ShippedBy.Succeeds(entry.ShippedBy) && entry.Shape == object.ShapeOf(live).Digest()
 }
 
-func isOlder(version, than string) bool {
-	a, errA := semver.NewVersion(version)
-	b, errB := semver.NewVersion(than)
-	return errA == nil && errB == nil && a.LessThan(b)
+// noteShipper records whose copy the cluster has. The highest version that has had this very shape counts.
+func (w *Writer) noteShipper(n *plan.Node, shape object.Shape) {
+	entry, digest := w.Ledger.Get(n.Key), shape.Digest()
+	if entry.Shape != digest || entry.ShippedBy.Chart != n.ShippedBy.Chart || n.ShippedBy.Succeeds(entry.ShippedBy) {
+		w.Ledger.SetShipper(n.Key, *n.ShippedBy, digest)
+	}
+}
+
+// recoverShipper completes the entry of a deck that recorded only the source, from that source's release. It does so
+// once, since after this run the release may be of a chart whose copy was never written.
+func (w *Writer) recoverShipper(t Task, live *object.Object) error {
+	entry := w.Ledger.Get(t.Node.Key)
+	hasVersions := func(outline patch.Outline) bool { return object.Map(outline, "spec")["versions"] != nil }
+	asDeckLeftIt := slices.ContainsFunc(patch.ManagedBy(live, kube.DeckManager, applied), hasVersions)
+	if entry.HasOutline() || entry.Shape != "" || !asDeckLeftIt {
+		return nil
+	}
+	installed, err := t.Chart.Installed(w.Client)
+	if err != nil {
+		return err
+	}
+	var shipper object.Shipper
+	if installed != nil && !entry.ChangedSource && !t.Node.Shared {
+		shipper = object.Shipper{Chart: installed.Name, Version: installed.Version}
+	}
+	w.Ledger.SetShipper(t.Node.Key, shipper, object.ShapeOf(live).Digest())
+	return nil
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -21,41 +20,44 @@ import (
 	"github.com/getdeck/deck/internal/words"
 )
 
-const applied, updated = metav1.ManagedFieldsOperationApply, metav1.ManagedFieldsOperationUpdate
-
 // manifestWrite is the write of an object that belongs to no release. It ends in the object that kubectl apply would
 // leave. Server-side apply sets the values, and a patch does the rest: it removes fields, and takes what the other refuses.
 type manifestWrite struct {
 	*Writer
 	node  *plan.Node
 	entry inventory.Entry
-	// written is the manifest as its source has it, and wanted as the server would store it, but with its nulls.
-	written, wanted *object.Object
-	// write holds wanted without those.
+	// original is the manifest as its source has it.
+	original *object.Object
+	// write has it in the fields that the server stores, and without nulls.
 	write kube.Write
+	// withNulls is the same with its nulls, if it was edited. Otherwise a field that a controller has set since stays.
+	withNulls *object.Object
 	// outline is what the inventory will hold of it.
 	outline string
 	// edited says that the manifest isn't the one that was last written.
 	edited bool
-	// asWritten says that it is unedited since a deck wrote it that knew only server-side apply. It is then sent as that
+	// legacy says that it is unedited since a deck wrote it that knew only server-side apply. It is then sent as that
 	// one sent it, so that upgrading deck restarts no pod.
-	asWritten bool
+	legacy bool
 }
 
 func (w *Writer) manifestWrite(n *plan.Node, o *object.Object) *manifestWrite {
-	m := &manifestWrite{Writer: w, node: n, entry: w.Ledger.Get(n.Key), written: w.Ledger.Signed(n.Key, o)}
+	m := &manifestWrite{Writer: w, node: n, entry: w.Ledger.Get(n.Key), original: w.Ledger.Signed(n.Key, o)}
 	m.edited = m.entry.Hash != object.Hash(o)
-	m.asWritten = !m.edited && m.entry.Fields == ""
-	m.wanted = patch.Normal(m.written)
-	m.write = kube.Write{Object: w.Ledger.Signed(n.Key, patch.WithoutNulls(m.wanted)), Manager: kube.DeckManager, Lenient: n.ShippedBy != nil}
+	m.legacy = !m.edited && !m.entry.HasOutline()
+	m.withNulls = patch.Normal(m.original)
+	m.write = kube.Write{Object: w.Ledger.Signed(n.Key, patch.WithoutNulls(m.withNulls)), Manager: kube.DeckManager, Lenient: n.ShippedBy != nil}
+	if !m.edited {
+		m.withNulls = m.write.Object
+	}
 	m.outline = patch.OutlineOf(m.write.Object).String()
 	return m
 }
 
 // send makes the write. Live is nil if the object isn't known to exist.
 func (m *manifestWrite) send(ctx context.Context, live *kube.Meta) (*kube.Meta, error) {
-	if live != nil && m.asWritten {
-		return m.sendAsWritten(ctx)
+	if live != nil && m.legacy {
+		return m.sendLegacy(ctx)
 	}
 	if live != nil && m.mayRemove(live) {
 		if err := m.patchFirst(ctx); err != nil {
@@ -92,8 +94,8 @@ func (m *manifestWrite) mayRemove(live *kube.Meta) bool {
 	return m.edited && !onlyValues || live.Annotations[corev1.LastAppliedConfigAnnotation] != ""
 }
 
-func (m *manifestWrite) sendAsWritten(ctx context.Context) (*kube.Meta, error) {
-	write := kube.Write{Object: m.written, Manager: kube.DeckManager}
+func (m *manifestWrite) sendLegacy(ctx context.Context) (*kube.Meta, error) {
+	write := kube.Write{Object: m.original, Manager: kube.DeckManager}
 	meta, err := m.Client.Apply(ctx, write)
 	if kube.NeedsPatch(err) {
 		return m.Client.Merge(ctx, write, nil, true)
@@ -104,6 +106,7 @@ func (m *manifestWrite) sendAsWritten(ctx context.Context) (*kube.Meta, error) {
 // apply sets the manifest's values.
 func (m *manifestWrite) apply(ctx context.Context) (*kube.Meta, error) {
 	meta, refusal := m.Client.Apply(ctx, m.write)
+	m.warnOfStrayField(refusal)
 	needsPatch := m.needsPatch(refusal)
 	if !needsPatch && !apierrors.IsInvalid(refusal) {
 		return meta, refusal
@@ -128,13 +131,16 @@ func (m *manifestWrite) apply(ctx context.Context) (*kube.Meta, error) {
 	return m.Client.Apply(ctx, m.write)
 }
 
-// needsPatch is kube.NeedsPatch, but lets the stray fields of a chart's crds/ pass with a warning, as Helm does.
+// needsPatch is kube.NeedsPatch, but lets the stray fields of a chart's crds/ pass, as Helm does.
 func (m *manifestWrite) needsPatch(refusal error) bool {
-	if stray := kube.UnknownFields(refusal); len(stray) > 0 && m.node.ShippedBy != nil {
-		m.Warn(fmt.Sprintf("%s in the crds/ of chart %s has fields that its kind doesn't, which are left out: %s.", m.node.Key, m.node.ShippedBy.Name, words.Some(stray, 3)))
-		return true
+	return kube.NeedsPatch(refusal) || m.write.Lenient && len(kube.UnknownFields(refusal)) > 0
+}
+
+// warnOfStrayField names one, since the server may stop at the first.
+func (m *manifestWrite) warnOfStrayField(refusal error) {
+	if stray := kube.UnknownFields(refusal); len(stray) > 0 && m.write.Lenient {
+		m.Warn(fmt.Sprintf("%s in the crds/ of chart %s has fields that its kind doesn't, such as %s. They are left out.", m.node.Key, m.node.ShippedBy.Chart, stray[0]))
 	}
-	return kube.NeedsPatch(refusal)
 }
 
 // patchFirst makes the whole edit by a patch, since one of the removals alone might be invalid, or roll pods out twice.
@@ -152,71 +158,79 @@ func (m *manifestWrite) patchFirst(ctx context.Context) error {
 	if _, err := m.Client.Apply(ctx, check); kube.IsMalformed(err) && !m.needsPatch(err) {
 		return err
 	}
-	own := m.ownOutlines(live)
-	_, err = m.patch(ctx, live, m.withNulls(), slices.Concat(own, m.otherOutlines(live)))
+	own, others := m.ownOutlines(live), m.otherOutlines(live)
+	_, err = m.patch(ctx, live, m.withNulls, slices.Concat(own, others))
 	if apierrors.IsInvalid(err) {
-		// The manifest may be only a part of someone else's object, or have a null for a field that can't be cleared.
-		_, err = m.patch(ctx, live, m.write.Object, own)
+		// A null may stand for a field that can't be cleared.
+		_, err = m.patch(ctx, live, m.write.Object, slices.Concat(own, others))
+	}
+	if len(others) == 0 || err != nil && !apierrors.IsInvalid(err) {
+		return err
+	}
+	if err == nil {
+		m.tellOfTakeover(ctx, live, own)
+		return nil
+	}
+	// The manifest may be only a part of someone else's object, or drop a field that can't change.
+	refusal := err
+	_, err = m.patch(ctx, live, m.write.Object, own)
+	if err == nil && m.edited {
+		m.Warn(fmt.Sprintf("%s keeps all that another tool's manifest had and this one lacks, since the server needs some of it: %s.",
+			m.node.Key, words.Some(kube.RefusedFields(refusal), 3)))
 	}
 	return err
 }
 
+// tellOfTakeover names what has gone only because another tool's manifest had it. The server has put its defaults back by now.
+func (m *manifestWrite) tellOfTakeover(ctx context.Context, before *object.Object, own []patch.Outline) {
+	otherwise, err := patch.Merge(before, m.withNulls, own...)
+	if err != nil {
+		return
+	}
+	after, err := m.Client.Live(ctx, m.write)
+	if err != nil {
+		return
+	}
+	if removed := patch.Removed(patch.WithoutNulls(otherwise), after); len(removed) > 0 {
+		m.Info(fmt.Sprintf("%s loses %s, which only another tool's manifest had", m.node.Key, words.Some(removed, 3)))
+	}
+}
+
 // result returns what the write will make of a live object, before the server's defaults.
 func (m *manifestWrite) result(live *object.Object) (*object.Object, error) {
-	return patch.Merge(live, m.withNulls(), slices.Concat(m.ownOutlines(live), m.otherOutlines(live))...)
-}
-
-// withNulls returns the manifest with its nulls if it was edited. Otherwise a field that a controller has set since stays.
-func (m *manifestWrite) withNulls() *object.Object {
-	if m.edited {
-		return m.wanted
-	}
-	return m.write.Object
-}
-
-// ownOutlines returns what deck has written before. The server's record covers a run that was killed, and the
-// inventory's the fields that others have changed since.
-func (m *manifestWrite) ownOutlines(live *object.Object) []patch.Outline {
-	outlines := patch.ManagedBy(live, kube.DeckManager, applied)
-	if m.entry.Fields == "" {
-		return append(outlines, patch.ManagedBy(live, kube.DeckManager, updated)...)
-	}
-	return append(outlines, patch.ParseOutline(m.entry.Fields))
-}
-
-// otherOutlines returns what other tools have written from an earlier version of the manifest.
-func (m *manifestWrite) otherOutlines(live *object.Object) []patch.Outline {
-	if m.node.ShippedBy != nil || patch.IsPlaceholder(m.write.Object) {
-		return nil
-	}
-	outlines := patch.AppliedByKubectl(live)
-	if m.entry.Fields == "" {
-		outlines = append(outlines, patch.FromOtherTools(live)...)
-	}
-	return outlines
+	return patch.Merge(live, m.withNulls, slices.Concat(m.ownOutlines(live), m.otherOutlines(live))...)
 }
 
 // patch merges a manifest into a live object. If the server refuses fields that the manifest doesn't have, they go too.
+// That is for built-in kinds alone: a custom one's defaults would come straight back, so the field is someone's own.
 func (m *manifestWrite) patch(ctx context.Context, live, wanted *object.Object, earlier []patch.Outline) (*kube.Meta, error) {
 	merged, err := patch.Merge(live, wanted, earlier...)
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the change can't be expressed as a patch: " + err.Error())
 	}
-	meta, err := m.replace(ctx, live, merged)
+	meta, refusal := m.replace(ctx, live, merged)
+	if !apierrors.IsInvalid(refusal) || !object.BuiltIn(m.node.Group) {
+		return meta, refusal
+	}
 	cleared := merged.DeepCopy()
-	for _, field := range kube.RefusedFields(err) {
+	for _, field := range kube.RefusedFields(refusal) {
 		path := strings.Split(field, ".")
 		if value, _, _ := unstructured.NestedFieldNoCopy(wanted.Object, path...); value == nil && len(path) > 1 {
 			unstructured.RemoveNestedField(cleared.Object, path...)
 		}
 	}
-	if reflect.DeepEqual(cleared, merged) {
-		return meta, err
+	removed := patch.Removed(merged, cleared)
+	if len(removed) == 0 {
+		return nil, refusal
 	}
-	if meta, again := m.replace(ctx, live, cleared); !apierrors.IsInvalid(again) {
-		return meta, again
+	meta, err = m.replace(ctx, live, cleared)
+	if apierrors.IsInvalid(err) {
+		return nil, refusal
 	}
-	return nil, err
+	if err == nil && !m.write.DryRun {
+		m.Info(fmt.Sprintf("%s loses %s, which its new values rule out", m.node.Key, words.Some(removed, 3)))
+	}
+	return meta, err
 }
 
 func (m *manifestWrite) replace(ctx context.Context, live, merged *object.Object) (*kube.Meta, error) {

@@ -30,20 +30,25 @@ func (w *Writer) prepare(t Task) *object.Object {
 
 // withoutPlaceholderCA keeps a stand-in for a caBundle from being refused, or from overwriting the real one.
 func withoutPlaceholderCA(o *object.Object) *object.Object {
-	isPlaceholder := func(client map[string]any) bool {
-		_, present := client["caBundle"]
-		return present && !object.IsCA(object.Text(client, "caBundle"))
-	}
-	if !slices.ContainsFunc(object.ClientConfigs(o), isPlaceholder) {
+	if !hasPlaceholderCA(o) {
 		return o
 	}
 	o = o.DeepCopy()
 	for _, client := range object.ClientConfigs(o) {
-		if isPlaceholder(client) {
+		if isPlaceholderCA(client) {
 			delete(client, "caBundle")
 		}
 	}
 	return o
+}
+
+func hasPlaceholderCA(o *object.Object) bool {
+	return slices.ContainsFunc(object.ClientConfigs(o), isPlaceholderCA)
+}
+
+func isPlaceholderCA(client map[string]any) bool {
+	_, present := client["caBundle"]
+	return present && !object.IsCA(object.Text(client, "caBundle"))
 }
 
 // withImageIDs marks a workload with the IDs of those of its images that were built on this machine.

@@ -89,8 +89,9 @@ type Entry struct {
 	// Fields is the outline of the manifest that was last written, so that what an edit drops is known. A release's
 	// objects have none, and nor has one that is unedited since a deck wrote it that stored no outlines.
 	Fields string `json:"fields,omitempty"`
-	// Definer is set if a chart's crds/ folder held what was last written.
-	Definer Definer `json:"definer,omitzero"`
+	// ShippedBy is set for a CRD that last came from a chart's crds/ folder, and Shape is then that copy's digest.
+	ShippedBy object.Shipper `json:"shippedBy,omitzero"`
+	Shape     string         `json:"shape,omitempty"`
 	// UID is the start of the object's.
 	UID string `json:"uid,omitempty"`
 	// Unfinished says that it is a Job that no run has seen succeed, which matters once its TTL has taken it.
@@ -101,13 +102,8 @@ type Entry struct {
 	sighting
 }
 
-// Definer is the chart whose copy of a CRD was written.
-type Definer struct {
-	Chart   string `json:"chart"`
-	Version string `json:"version"`
-	// Shape is a digest of that copy's versions and fields.
-	Shape string `json:"shape"`
-}
+// HasOutline reports whether a manifest has been written by a deck that stores outlines.
+func (e Entry) HasOutline() bool { return e.Fields != "" }
 
 // sighting is what this run has seen of an object. It isn't stored.
 type sighting struct {

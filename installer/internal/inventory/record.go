@@ -146,9 +146,12 @@ func (l *Ledger) SetFields(key object.Key, outline string) {
 	l.update(key, func(entry *Entry) { entry.Fields = outline })
 }
 
-// SetDefiner notes whose copy of a CRD was written.
-func (l *Ledger) SetDefiner(key object.Key, definer Definer) {
-	l.update(key, func(entry *Entry) { entry.Definer = definer })
+// SetShipper notes whose copy of a CRD was written, and the digest of its shape.
+func (l *Ledger) SetShipper(key object.Key, shipper object.Shipper, shape string) {
+	l.update(key, func(entry *Entry) {
+		entry.ShippedBy = shipper
+		entry.Shape = shape
+	})
 }
 
 // Invalidate notes that the next run must write an object again.

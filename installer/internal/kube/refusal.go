@@ -122,6 +122,16 @@ func NeedsPatch(err error) bool {
 	return err != nil && (onlyForApply.MatchString(err.Error()) || apierrors.IsUnsupportedMediaType(err) || apierrors.IsMethodNotSupported(err))
 }
 
+// echo is the whole object, which the server quotes before it says why a patched one can't be decoded.
+var echo = regexp.MustCompile(`^.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": `)
+
+func withoutEcho(err error) error {
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		refusal.ErrStatus.Message = echo.ReplaceAllString(refusal.ErrStatus.Message, "")
+	}
+	return err
+}
+
 // IsMalformed reports whether a write was refused for the form of its object, before any of its values was judged.
 func IsMalformed(err error) bool { return err != nil && malformed.MatchString(err.Error()) }
 

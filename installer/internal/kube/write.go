@@ -130,7 +130,8 @@ func (c *Client) Patch(ctx context.Context, w Write, kind types.PatchType, patch
 	if kind == types.ApplyPatchType {
 		options.Force = new(true)
 	}
-	return c.direct.metadataOf(r, w.Object.GetNamespace()).Patch(ctx, w.Object.GetName(), kind, patch, options)
+	meta, err := c.direct.metadataOf(r, w.Object.GetNamespace()).Patch(ctx, w.Object.GetName(), kind, patch, options)
+	return meta, withoutEcho(err)
 }
 
 func metaOf(o *object.Object) *Meta { return new(object.As[Meta](o.Object)) }

@@ -17,6 +17,9 @@ func TestWhatACopyOfACRDLoses(t *testing.T) {
 	v1 := func(schema string) string {
 		return "{name: v1, served: true, schema: {openAPIV3Schema: {" + schema + "}}}"
 	}
+	storing := func(stored, other string) string {
+		return "{name: " + stored + ", served: true, storage: true}, {name: " + other + ", served: true}"
+	}
 	const open = "x-kubernetes-preserve-unknown-fields: true"
 	for _, test := range []struct{ live, copy, want string }{
 		{v1("properties: {a: {}}"), v1("description: new, properties: {a: {}, b: {}}"), ""},
@@ -29,6 +32,12 @@ func TestWhatACopyOfACRDLoses(t *testing.T) {
 		{v1("properties: {kind: {}, apiVersion: {}, metadata: {properties: {name: {}}}}"), v1(""), ""},
 		{v1("") + ", {name: v2, served: true}", v1("") + ", {name: v2, served: false}", "v2"},
 		{v1("") + ", {name: v2, served: false}", v1(""), ""},
+		{v1("properties: {a: {enum: [b, c]}}"), v1("properties: {a: {enum: [c, d]}}"), "v1.a=b"},
+		{v1("properties: {a: {enum: [b]}, c: {}}"), v1("properties: {a: {}, c: {enum: [d]}}"), ""},
+		{v1("properties: {a: {x-kubernetes-int-or-string: true}}"), v1("properties: {a: {type: integer}}"), "the type of v1.a"},
+		{v1("properties: {a: {type: integer}, b: {type: integer}}"), v1("properties: {a: {type: number}, b: {x-kubernetes-int-or-string: true}}"), ""},
+		{storing("v1", "v1beta1"), storing("v1beta1", "v1"), "v1 as the stored version"},
+		{storing("v1beta1", "v1"), storing("v1", "v1beta1"), ""},
 		{"{name: v1, served: true, subresources: {status: {}}}", v1(""), "v1/status"},
 	} {
 		testenv.Equal(t, strings.Join(shape(test.live).Without(shape(test.copy)), " "), test.want)

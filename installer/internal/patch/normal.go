@@ -29,9 +29,7 @@ func normalOutline(outline Outline, live *object.Object) Outline {
 		outline["data"] = text
 		delete(outline, "stringData")
 	}
-	typed := &object.Object{Object: maps.Clone(outline)}
-	typed.SetGroupVersionKind(live.GroupVersionKind())
-	nameAccountTwice(object.Map(object.TemplateFields(typed), "spec"))
+	nameAccountTwice(object.Map(object.TemplateFields(outline.as(live.GroupVersionKind())), "spec"))
 	return outline
 }
 

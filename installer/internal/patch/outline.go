@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
@@ -33,6 +34,20 @@ func (o Outline) withoutIdentity() Outline {
 	delete(object.Map(o, "metadata"), "name")
 	delete(object.Map(o, "metadata"), "namespace")
 	return o
+}
+
+// as returns an object that shares the outline's inner fields.
+func (o Outline) as(kind schema.GroupVersionKind) *object.Object {
+	typed := &object.Object{Object: maps.Clone(o)}
+	typed.SetGroupVersionKind(kind)
+	return typed
+}
+
+// LeaveCABundles takes those fields out of the outline itself, so that a merge doesn't drop them.
+func (o Outline) LeaveCABundles(kind schema.GroupVersionKind) {
+	for _, client := range object.ClientConfigs(o.as(kind)) {
+		delete(client, "caBundle")
+	}
 }
 
 // outlineOfMap takes a nil schema for fields that no type describes.

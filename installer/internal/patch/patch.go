@@ -33,7 +33,8 @@ func Merge(live, wanted *object.Object, earlier ...Outline) (*object.Object, err
 
 func mergeOne(live, wanted *object.Object, earlier Outline) (*object.Object, error) {
 	target := wanted.DeepCopy().Object
-	dropOneByOne(earlier, target)
+	shared := sharedFieldsOf(object.KeyOf(wanted).GroupKind)
+	shared.dropOneByOne("", earlier, target)
 	// All three were decoded from JSON.
 	original, _ := json.Marshal(earlier)
 	modified, _ := json.Marshal(target)
@@ -51,7 +52,7 @@ func mergeOne(live, wanted *object.Object, earlier Outline) (*object.Object, err
 		merged.SetFinalizers(live.GetFinalizers())
 		merged.SetOwnerReferences(live.GetOwnerReferences())
 	}
-	dropEmptySharedMaps(merged.Object, wanted.Object)
+	shared.dropEmpty("", merged.Object, wanted.Object)
 	return merged, nil
 }
 

@@ -38,6 +38,7 @@ func TestMerge(t *testing.T) {
 		"the last finalizer":        {pod, "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", "metadata: {}", "metadata: {finalizers: [b]}"},
 		"a field of a later server": {pod, "spec: {new: {a: b}, hostname: a}", "spec: {new: {a: b}, hostname: a}", "spec: {new: {a: c}}", "spec: {new: {a: c}}"},
 		"a custom list":             {custom, "spec: {list: [a], b: c}", "spec: {list: [a, z], b: c, d: e}", "spec: {list: [b]}", "spec: {list: [b], d: e}"},
+		"a custom field named data": {custom, "spec: {data: {a: b}, metadata: {a: b}}", "spec: {data: {a: b, c: d}, metadata: {a: b, c: d}}", "spec: {}", "spec: {}"},
 		"a controller's finalizer":  {custom, "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,44 +1,64 @@
 package patch
 
-import "github.com/getdeck/deck/installer/internal/object"
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-// These are the fields in which others keep things of their own beside a manifest's.
-var (
-	sharedMaps  = map[string]bool{"metadata": true, "labels": true, "annotations": true, "data": true, "binaryData": true}
-	sharedLists = map[string]bool{"finalizers": true, "ownerReferences": true}
+	"github.com/getdeck/deck/installer/internal/object"
 )
+
+// sharedFields holds the paths, such as ".metadata.labels", at which others keep things of their own beside a manifest's.
+type sharedFields map[string]bool
+
+func sharedFieldsOf(kind schema.GroupKind) sharedFields {
+	holders := []string{""}
+	if object.IsWorkload(kind) {
+		holders = append(holders, ".spec.template", ".spec.jobTemplate", ".spec.jobTemplate.spec.template")
+	}
+	shared := sharedFields{}
+	for _, holder := range holders {
+		for _, field := range []string{"", ".labels", ".annotations", ".finalizers", ".ownerReferences"} {
+			shared[holder+".metadata"+field] = true
+		}
+	}
+	if kind == object.ConfigMap || kind == object.Secret {
+		shared[".data"] = true
+		shared[".binaryData"] = true
+	}
+	return shared
+}
 
 // dropOneByOne gives wanted an empty shared field where it has none. It then drops only the entries that earlier had,
 // where kubectl would take the field with all that is in it.
-func dropOneByOne(earlier, wanted map[string]any) {
+func (shared sharedFields) dropOneByOne(path string, earlier, wanted map[string]any) {
 	for name, value := range wanted {
-		if value == nil && (sharedMaps[name] || sharedLists[name]) {
+		if value == nil && shared[path+"."+name] {
 			delete(wanted, name)
 		}
 	}
 	for name, before := range earlier {
-		_, wasList := before.([]any)
-		switch {
-		case wanted[name] != nil:
-		case sharedLists[name] && wasList:
+		if wanted[name] != nil || !shared[path+"."+name] {
+			continue
+		}
+		switch before.(type) {
+		case []any:
 			wanted[name] = []any{}
-		case sharedMaps[name] && object.Map(earlier, name) != nil:
+		case map[string]any:
 			wanted[name] = map[string]any{}
 		}
 	}
 	for name := range wanted {
 		if inner := object.Map(wanted, name); inner != nil {
-			dropOneByOne(object.Map(earlier, name), inner)
+			shared.dropOneByOne(path+"."+name, object.Map(earlier, name), inner)
 		}
 	}
 }
 
-// dropEmptySharedMaps removes those that wanted lacks, and that nobody else has anything in.
-func dropEmptySharedMaps(merged, wanted map[string]any) {
+// dropEmpty removes the shared mappings that wanted lacks, and that nobody else has anything in.
+func (shared sharedFields) dropEmpty(path string, merged, wanted map[string]any) {
 	for name := range merged {
 		inner := object.Map(merged, name)
-		dropEmptySharedMaps(inner, object.Map(wanted, name))
-		if sharedMaps[name] && inner != nil && len(inner) == 0 && wanted[name] == nil {
+		shared.dropEmpty(path+"."+name, inner, object.Map(wanted, name))
+		if shared[path+"."+name] && inner != nil && len(inner) == 0 && wanted[name] == nil {
 			delete(merged, name)
 		}
 	}

@@ -39,11 +39,8 @@ type Entry struct {
 	Object *object.Object
 	Phase  Phase
 	// ShippedBy is set for a ChartCRD.
-	ShippedBy *ChartVersion
+	ShippedBy *object.Shipper
 }
-
-// ChartVersion names a chart.
-type ChartVersion struct{ Name, Version string }
 
 // Source is the planner's input for one source.
 type Source struct {
@@ -55,6 +52,8 @@ type Source struct {
 	MustBeReady bool
 	// Omitted sources aren't installed, but their copy of a shared object still counts.
 	Omitted bool
+	// Warnings holds what was doubtful in its rendering.
+	Warnings []string
 }
 
 // Input is what a plan is made from. Every source has its Namespace set.
@@ -85,7 +84,7 @@ type Node struct {
 	ID
 	Object *object.Object
 	// ShippedBy is the chart whose crds/ folder holds the copy that counts, or nil.
-	ShippedBy *ChartVersion
+	ShippedBy *object.Shipper
 	// Stages holds the sources that list it, the one that will start first at the front.
 	Stages []*Stage
 	Needs  []Need
@@ -252,6 +251,11 @@ func New(input Input) (*Plan, error) {
 		producers: map[object.Key]*Node{}, producersByName: map[string]*Node{},
 	}
 	maps.Copy(p.Scopes, input.Scopes)
+	for _, source := range input.Sources {
+		if !source.Skip && !source.Omitted {
+			p.Warnings = append(p.Warnings, source.Warnings...)
+		}
+	}
 	p.makeStages()
 	p.makeNodes()
 	p.indexNodes()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chart"
 	helm "helm.sh/helm/v3/pkg/release"
 
 	"github.com/getdeck/deck/installer/internal/kube"
@@ -163,14 +164,27 @@ func (i *installing) announce(revision *helm.Release) (err error) {
 
 func (c Chart) digest() string { return strings.TrimPrefix(c.Digest, "sha256:")[:32] }
 
+// Installed describes the chart of the release's latest revision. It is nil if there is none.
+func (c Chart) Installed(client *kube.Client) (*chart.Metadata, error) {
+	revisions, err := c.revisions(client)
+	if err != nil || len(revisions) == 0 || revisions[0].Chart == nil {
+		return nil, err
+	}
+	return revisions[0].Chart.Metadata, nil
+}
+
+func (c Chart) revisions(client *kube.Client) ([]*helm.Release, error) {
+	config, err := configure(client, c.Namespace, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return history(config, c.Name)
+}
+
 // Stored returns the objects of the release's latest revision, with the hook that it stopped at, if any.
 // The problem is empty if the revision is deployed, and entries is nil if there is none.
 func (c Chart) Stored(client *kube.Client) (entries []plan.Entry, problem string, err error) {
-	config, err := configure(client, c.Namespace, nil, nil)
-	if err != nil {
-		return nil, "", err
-	}
-	revisions, err := history(config, c.Name)
+	revisions, err := c.revisions(client)
 	if err != nil || len(revisions) == 0 {
 		return nil, "", err
 	}

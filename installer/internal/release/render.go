@@ -54,6 +54,8 @@ type Preview struct {
 	Entries []plan.Entry
 	// Problem says why there are no entries, which may only mean that the chart needs a cluster.
 	Problem error
+	// Garbled names the values whose digits the chart loses.
+	Garbled []string
 }
 
 // Preview renders the chart with no cluster. An error means that a cluster wouldn't help.
@@ -67,6 +69,7 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 		return Preview{}, err
 	}
 	preview.Problem = err
+	preview.Garbled = rendered.Garbled
 	if err == nil {
 		preview.Entries, preview.Problem = c.entries(&helm.Release{Manifest: rendered.Manifest, Hooks: rendered.Hooks}, false)
 	}
@@ -75,13 +78,14 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 		return Preview{}, err
 	}
 	for _, file := range rendered.CRDs {
-		preview.CRDs, err = appendEntries(preview.CRDs, file.Name, string(file.Data), plan.ChartCRD)
+		objects, err := parse(file.Name, string(file.Data))
 		if err != nil {
 			return Preview{}, err
 		}
-	}
-	for i := range preview.CRDs {
-		preview.CRDs[i].ShippedBy = &plan.ChartVersion{Name: rendered.Metadata.Name, Version: rendered.Metadata.Version}
+		shipper := &object.Shipper{Chart: rendered.Metadata.Name, Version: rendered.Metadata.Version, SubchartVersion: file.SubchartVersion}
+		for _, o := range objects {
+			preview.CRDs = append(preview.CRDs, plan.Entry{Object: o, Phase: plan.ChartCRD, ShippedBy: shipper})
+		}
 	}
 	return preview, nil
 }
