@@ -112,10 +112,7 @@ func TestAChartUpgradesTheCRDThatAReleasedDeckMadeForIt(t *testing.T) {
 // forgetOutlines takes out of the inventory what the release dd28af1 didn't store.
 func (w *world) forgetOutlines(archive string) {
 	ctx, p := w.t.Context(), w.plan(archive)
-	c, err := connect(ctx, w.cluster, w.deck, p.mask, w.options)
-	must(w.t, err)
-	ledger, _, err := c.readCluster(ctx, p, p.order)
-	must(w.t, err)
+	_, ledger, _ := w.openInventory(p)
 	for _, n := range p.order.Nodes {
 		ledger.SetFields(n.Key, "")
 		ledger.SetShipper(n.Key, object.Shipper{}, "")

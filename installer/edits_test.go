@@ -202,17 +202,22 @@ func TestARefusedEditChangesNothing(t *testing.T) {
 	testenv.Equal(t, w.Get("deployment/web", "{..workingDir} ")+w.variables(), "/here A=")
 }
 
+func (w *world) openInventory(p *Plan) (*kube.Client, *inventory.Ledger, *kube.Existing) {
+	c, err := connect(w.t.Context(), w.cluster, w.deck, p.mask, w.options)
+	must(w.t, err)
+	ledger, existing, err := c.readCluster(w.t.Context(), p, p.order)
+	must(w.t, err)
+	return c.client, ledger, existing
+}
+
 // asReleased applies objects as the release dd28af1 did, and leaves the inventory that it would have.
 func (w *world) asReleased(archive string) {
 	ctx, p := w.t.Context(), w.plan(archive)
-	c, err := connect(ctx, w.cluster, w.deck, p.mask, w.options)
-	must(w.t, err)
-	ledger, existing, err := c.readCluster(ctx, p, p.order)
-	must(w.t, err)
+	client, ledger, existing := w.openInventory(p)
 	for _, n := range p.order.Nodes {
 		if n.IsObject() {
 			must(w.t, ledger.Record(ctx, inventory.Records{Entries: []inventory.Entry{inventory.EntryFor(n.Key, n.Stages[0].Name)}}, existing))
-			meta, err := c.client.Apply(ctx, kube.Write{Object: n.Object, Manager: kube.DeckManager})
+			meta, err := client.Apply(ctx, kube.Write{Object: n.Object, Manager: kube.DeckManager})
 			must(w.t, err)
 			ledger.Wrote(n.Key, object.Hash(n.Object), meta)
 		}
