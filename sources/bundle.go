@@ -98,7 +98,11 @@ func (p *Project) openBundle(data []byte) error {
 	}
 	p.bundle = b
 	p.Name += "//" + b.Deckfile.Path
-	p.Text = b.Text()
+	text, rewritten := b.Text()
+	if rewritten {
+		p.options.Warn(fmt.Sprintf("%s is from a deck that took each entry of helmArgs for one flag, and kept its quotes, so it replays that way. To have them split, make the bundle again.", p.Name))
+	}
+	p.Text = text
 	p.Deck = b.Deck
 	p.Vars = b.Vars
 	p.IsReport = b.Report

@@ -29,15 +29,23 @@ func TestOneEntryOfHelmArgsHoldsSeveralFlags(t *testing.T) {
 }
 
 func TestAReportOfSeveralFlagsReplaysWithoutTheirPasswords(t *testing.T) {
-	dir := local(t, "vars: {v: sesame4}\n"+deckOf(`type: helm
+	dir := local(t, "vars: {v: sesame4, n: x}\n"+deckOf(`type: helm
     ref: c
     helmArgs:
     - --username me --password 'sesame1 x1' --set password=sesame2 --set z=2
     - --set a=1,db.password='sesame3'\''s x3',b='--wait now' -f v.yaml
+    - --set n=${{ vars.n }} --wait
     - --wait --password ${{ vars.v }}`)+chartOf("c/", "c", "1.0.0", "")+"-- v.yaml --\nf: 1\n")
 	path, text := writeBundle(t, dir, true)
 	lacks(t, text, "sesame", "x1", "x3")
-	const values = `c@1.0.0 {"a":1,"b":"--wait now","db":{"password":%q},"f":1,"password":%q,"z":2}`
+	const values = `c@1.0.0 {"a":1,"b":"--wait now","db":{"password":%q},"f":1,"n":"x","password":%q,"z":2}`
 	testenv.Equal(t, summary(t, dir, Options{}), fmt.Sprintf(values, "sesame3's x3", "sesame2"))
 	testenv.Equal(t, summary(t, path, Options{}), fmt.Sprintf(values, "redacted3x", "redacted2x"))
+}
+
+func TestADoubtfulFlagStaysInItsValueWithAWarning(t *testing.T) {
+	var warnings string
+	dir := local(t, deckOf("{type: helm, ref: c, helmArgs: [--set cmd=echo -n hi]}")+chartOf("c/", "c", "1.0.0", ""))
+	testenv.Equal(t, summary(t, dir, Options{Warn: func(message string) { warnings += message }}), `c@1.0.0 {"cmd":"echo -n hi"}`)
+	contains(t, warnings, "deck.yaml:4:37: in helmArgs, -n is taken as a part of the value before it", "Put the value in quotes")
 }

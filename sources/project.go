@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/getdeck/deck/internal/helmargs"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
@@ -70,6 +71,9 @@ func Open(ctx context.Context, location string, options Options) (*Project, erro
 	mask.File(p.Name, p.Text, redact.Deckfile)
 	for name, value := range p.Vars {
 		mask.Variable(name, value)
+	}
+	for _, doubt := range helmargs.Doubts(p.Name, p.Text) {
+		p.options.Warn(doubt)
 	}
 	return p, nil
 }

@@ -21,6 +21,10 @@ var (
 
 	// textFlags take any text, in which a word may begin with a dash.
 	textFlags = []string{"--set", "--set-string", "--set-literal", "--description", "--password"}
+
+	// commonFlags are those that many other programs have too.
+	commonFlags = strings.Fields(`-f -n --debug --description --dry-run --force --install --kubeconfig --labels --namespace --output
+		--password --replace --repo --timeout --username --validate --verify --version`)
 )
 
 // TakesValue reports whether flag is one of Helm's that a value follows.

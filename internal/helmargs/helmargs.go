@@ -6,6 +6,7 @@
 package helmargs
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -17,6 +18,8 @@ type Argument struct {
 	HasValue    bool
 	// Entry is the index of the entry that it begins in.
 	Entry int
+	// doubt says how a flag was read that may be Helm's or a part of the value.
+	doubt string
 }
 
 // String writes the argument so that Parse reads it back, whatever stands beside it.
@@ -34,6 +37,8 @@ var (
 	flagName = regexp.MustCompile(`^-[^\s=]*`)
 	// flagAhead is the space before a word that looks like a flag, with the backslash that may continue a line.
 	flagAhead = regexp.MustCompile(`\s+(?:\\\n\s*)?(--?[A-Za-z])`)
+	// reference is a variable of the Deckfile, which is one word however it is spaced.
+	reference = regexp.MustCompile(`\$\{\{\s*(instance|vars\.[^\s{}]*)\s*\}\}`)
 )
 
 type parser struct {
@@ -42,6 +47,9 @@ type parser struct {
 	next      int
 	arguments []Argument
 	plain     bool
+	// split says that the entry being read has held another argument, and doubt is that of the current one.
+	split bool
+	doubt string
 }
 
 // Parse returns the arguments in entries. They are plain if each entry is a flag, a value or one of each, with no quotes to take off.
@@ -53,8 +61,10 @@ func Parse(entries []string) (arguments []Argument, plain bool) {
 			p.plain = false
 			continue
 		}
+		p.split = false
 		for rest != "" {
 			rest = p.argument(rest)
+			p.split = true
 		}
 	}
 	return p.arguments, p.plain
@@ -62,8 +72,10 @@ func Parse(entries []string) (arguments []Argument, plain bool) {
 
 func (p *parser) take() string {
 	p.next++
-	return p.entries[p.next-1]
+	return closeUpReferences(p.entries[p.next-1])
 }
+
+func closeUpReferences(entry string) string { return reference.ReplaceAllString(entry, "$${{$1}}") }
 
 // valueFollows reports whether there is another entry, and it begins with no flag.
 func (p *parser) valueFollows() bool {
@@ -75,6 +87,7 @@ func (p *parser) argument(text string) (rest string) {
 	trimmed := strings.TrimSpace(text)
 	a := Argument{Flag: flagName.FindString(trimmed), Entry: p.next - 1}
 	after := trimmed[len(a.Flag):]
+	p.doubt = ""
 	switch {
 	case a.Flag == "":
 		a.Flag = text
@@ -93,6 +106,7 @@ func (p *parser) argument(text string) (rest string) {
 		a.HasValue = true
 		a.Value, rest = p.value(value{flag: a.Flag, text: strings.TrimSpace(after)})
 	}
+	a.doubt = p.doubt
 	p.arguments = append(p.arguments, a)
 	return rest
 }
@@ -120,6 +134,7 @@ func (p *parser) value(v value) (text, rest string) {
 
 // cut splits v before the first flag that isn't part of it.
 func (p *parser) cut(v value) (text, rest string) {
+	v.amongFlags = p.split || laterValues.MatchString(v.text)
 	searched := 0
 	for range maxLookahead {
 		m := flagAhead.FindStringSubmatchIndex(v.text[searched:])
@@ -129,10 +144,24 @@ func (p *parser) cut(v value) (text, rest string) {
 		before, after := v, strings.TrimSpace(v.text[searched+m[2]:])
 		before.text = v.text[:searched+m[0]]
 		searched += m[1]
-		if !inQuotes(before.text) && before.endsAt(after, p.valueFollows()) {
+		if inQuotes(before.text) {
+			continue
+		}
+		ends, doubtful := before.endsAt(after, p.valueFollows())
+		if doubtful {
+			p.doubt = cmp.Or(p.doubt, describeDoubt(flagName.FindString(after), ends))
+		}
+		if ends {
 			p.plain = false
 			return before.text, after
 		}
 	}
 	return v.text, ""
+}
+
+func describeDoubt(flag string, isHelms bool) string {
+	if isHelms {
+		return flag + " is taken as Helm's flag, not as a part of the value before it"
+	}
+	return flag + " is taken as a part of the value before it, not as Helm's flag"
 }

@@ -90,13 +90,42 @@ func TestValuesThatStayAsTyped(t *testing.T) {
 	}
 }
 
+func TestAFlagThatMayBeAnotherProgramsIsWarnedOf(t *testing.T) {
+	const kept, split = "is taken as a part of the value", "is taken as Helm's flag"
+	for entry, want := range map[string]struct{ arguments, warning string }{
+		`--set a=echo -n hi`:               {`--set<a=echo -n hi>`, "-n " + kept},
+		`--set a=tail -f app.log`:          {`--set<a=tail -f app.log>`, "-f " + kept},
+		`--set a=b c --wait`:               {`--set<a=b c --wait>`, "--wait " + kept},
+		`--set extraArgs=serve --debug`:    {`--set<extraArgs=serve --debug>`, "--debug " + kept},
+		`--set a=1 --set cmd=sh -f x.yaml`: {`--set<a=1> --set<cmd=sh -f x.yaml>`, "-f " + kept},
+		`--set a=x --timeout 5m`:           {`--set<a=x> --timeout<5m>`, "--timeout " + split},
+		`--set a=1 -n web`:                 {`--set<a=1> -n<web>`, ""},
+		`--set a='x' -n web`:               {`--set<a=x> -n<web>`, ""},
+		`--set a=x -n web --set z=2`:       {`--set<a=x> -n<web> --set<z=2>`, ""},
+		`--wait --set a=x -n web`:          {`--wait --set<a=x> -n<web>`, ""},
+		`--set a=x -f v.yaml`:              {`--set<a=x> -f<v.yaml>`, ""},
+		`--set args={a,b} --debug`:         {`--set<args={a,b}> --debug`, ""},
+		`--set cmd=serve --skip-crds`:      {`--set<cmd=serve> --skip-crds`, ""},
+		`--set cmd='echo -n hi'`:           {`--set<cmd=echo -n hi>`, ""},
+		`--set a=${{ vars.x }} --wait`:     {`--set<a=${{vars.x}}> --wait`, ""},
+	} {
+		if got, _ := read(entry); got != want.arguments {
+			t.Errorf("%s: got %s, want %s", entry, got, want.arguments)
+		}
+		got := strings.Join(Doubts("deck.yaml", []byte("helmArgs:\n- "+entry)), "")
+		if want.warning == "" && got != "" || want.warning != "" && !strings.HasPrefix(got, "deck.yaml:2:3: in helmArgs, "+want.warning) {
+			t.Errorf("%s: warned %q, want %q", entry, got, want.warning)
+		}
+	}
+}
+
 func FuzzAnArgumentReadsBack(f *testing.F) {
 	for _, seed := range []string{"", "a=it's", `a=\'"\\`, "a=x --set b=1", "--wait", "a=\\\n -f"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		Parse(strings.Split(text, "|"))
-		if strings.Contains(text, keptBackslash) || strings.Count(text, "-") >= maxLookahead {
+		if strings.Contains(text, keptBackslash) || reference.MatchString(text) || strings.Count(text, "-") >= maxLookahead {
 			return
 		}
 		want := []Argument{{Flag: "--set", Value: text, HasValue: true}, {Flag: "--wait"}}

@@ -13,38 +13,60 @@ type value struct {
 	flag, text string
 	// ownEntry says that the flag ended the entry before.
 	ownEntry bool
+	// amongFlags says that its entry surely holds several flags.
+	amongFlags bool
 }
 
+// valuesFlag is one that no other program's arguments are likely to hold.
+const valuesFlag = `(?:--set(?:-string|-file|-json|-literal)?(?:=|\s+)[^\s=]+=|--values[=\s])`
+
 var (
+	moreValues  = regexp.MustCompile(`^` + valuesFlag)
+	laterValues = regexp.MustCompile(`\s` + valuesFlag)
 	// dashed is an assignment of something like a flag, which more of them may follow.
 	dashed = regexp.MustCompile(`^[^=]*=--?[A-Za-z]`)
-	// moreValues is a flag that no other program's arguments are likely to hold.
-	moreValues = regexp.MustCompile(`^(?:--set(?:-string|-file|-json|-literal)?(?:=|\s+)[^\s=]+=|--values[=\s])`)
+	// noProgram ends in a value that can't begin a command: a number, a version, a constant or a list.
+	noProgram = regexp.MustCompile(`=(?:v?-?\d[\d.]*|true|false|null|\{.*\})$`)
+	// commandName ends in an assignment whose name says that it is a command or its arguments.
+	commandName = regexp.MustCompile(`(?i)(?:cmd|command|args?|flags|opts|options|script|entrypoint)(?:\[\d+\])?=[^=]*$`)
 	// shortFlag is one with a value that suits Helm, as those of tail -f /dev/null and ls -a /data don't.
-	shortFlag = regexp.MustCompile(`^(?:-f(?:=|\s+)(?:[^/\s]|\S*\.(?:ya?ml|json)\b)|-n[=\s]|-a(?:=|\s+)\S*v\d)`)
+	shortFlag = regexp.MustCompile(`^(?:-f(?:=|\s+)[^/\s]|-n[=\s])`)
+	// helmsShortFlag is one with a value that suits little else.
+	helmsShortFlag = regexp.MustCompile(`^(?:-f(?:=|\s+)\S*\.(?:ya?ml|json)\b|-a(?:=|\s+)\S*v\d)`)
 )
 
-// endsAt reports whether rest, which follows v and begins like a flag, is one. valueFollows says that the next entry could be its value.
-func (v value) endsAt(rest string, valueFollows bool) bool {
-	if !slices.Contains(textFlags, v.flag) || moreValues.MatchString(rest) {
-		return true
-	}
-	if _, quoted := v.unquote(); quoted {
-		return true
-	}
+// endsAt reports whether rest, which follows v and begins like a flag, is one, and whether its author may well have meant
+// the opposite. valueFollows says that the next entry could be its value.
+func (v value) endsAt(rest string, valueFollows bool) (ends, doubtful bool) {
+	_, quoted := v.unquote()
 	flag := flagName.FindString(rest)
-	after := rest[len(flag):]
-	if TakesValue(flag) && after == "" {
-		return valueFollows
+	switch {
+	case quoted, !slices.Contains(textFlags, v.flag), moreValues.MatchString(rest):
+		return true, false
+	case TakesValue(flag) && rest == flag:
+		return valueFollows, false
+	case v.ownEntry, !suitsHelm(flag, rest[len(flag):]):
+		return false, false
+	case strings.ContainsAny(v.text, " \t\n"), dashed.MatchString(v.text):
+		return false, true
+	case noProgram.MatchString(v.text), !slices.Contains(commonFlags, flag):
+		return true, false
+	case commandName.MatchString(v.text):
+		return false, true
+	case v.amongFlags, helmsShortFlag.MatchString(rest):
+		return true, false
 	}
-	if v.ownEntry || strings.ContainsAny(v.text, " \t\n") || dashed.MatchString(v.text) {
-		return false
-	}
+	// Nearly every program has -n or -f, and Deckfiles from when an entry was one flag count on keeping them.
+	return strings.HasPrefix(flag, "--"), true
+}
+
+// suitsHelm reports whether Helm has the flag, and would take what comes after it.
+func suitsHelm(flag, after string) bool {
 	if slices.Contains(switches, flag) {
 		after = strings.TrimLeft(after, " \t\n\\")
 		return after == "" || after[0] == '=' || after[0] == '-'
 	}
-	return TakesValue(flag) && (strings.HasPrefix(flag, "--") || shortFlag.MatchString(rest))
+	return TakesValue(flag) && (strings.HasPrefix(flag, "--") || shortFlag.MatchString(flag+after) || helmsShortFlag.MatchString(flag+after))
 }
 
 // Each matches text whose first quote is there for a shell. Any other is part of the value, as in it's or up{job="a"}.

@@ -25,6 +25,8 @@ type index struct {
 	Vars          map[string]string `json:"vars,omitempty"`
 	ClusterFiles  []bundledFile     `json:"clusterFiles,omitempty"`
 	Sources       []bundledSource   `json:"sources"`
+	// SplitsHelmArgs is set if the Deckfile has an entry of helmArgs that earlier releases took for one flag and its value.
+	SplitsHelmArgs bool `json:"splitsHelmArgs,omitempty"`
 }
 
 type bundledSource struct {

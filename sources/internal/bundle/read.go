@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/helmargs"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
@@ -63,8 +64,15 @@ func Read(data []byte) (*Bundle, error) {
 	return b, nil
 }
 
-// Text returns the Deckfile.
-func (b *Bundle) Text() []byte { return b.files[b.Deckfile.Path] }
+// Text returns the Deckfile, and whether its helmArgs had to be rewritten to mean what they did when the bundle was made.
+// Read otherwise, they could name files that the bundle lacks.
+func (b *Bundle) Text() (text []byte, rewritten bool) {
+	text = b.files[b.Deckfile.Path]
+	if b.SplitsHelmArgs {
+		return text, false
+	}
+	return helmargs.Unsplit(text)
+}
 
 // Lock returns the deck.lock that says where the sources came from.
 func (b *Bundle) Lock() []byte { return b.files[location.LockName] }

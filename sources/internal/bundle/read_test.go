@@ -26,7 +26,7 @@ func FuzzBundle(f *testing.F) {
 		}
 		testenv.Must(t, w.Close())
 		for _, data := range [][]byte{raw, sound.Bytes()} {
-			if b, err := Read(data); err == nil && fetch.Digest(b.Text()) != b.Deckfile.Digest {
+			if b, err := Read(data); err == nil && fetch.Digest(b.files[b.Deckfile.Path]) != b.Deckfile.Digest {
 				t.Error("a Deckfile that doesn't match its digest was accepted")
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/helmargs"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
@@ -81,6 +82,7 @@ func (d *Draft) layOut() ([]archive.File, error) {
 		return entries
 	}
 	contents := index{FormatVersion: bundleFormat, Deck: d.Deck, Report: d.reportFiles != nil, Vars: d.Vars, Sources: []bundledSource{}}
+	_, contents.SplitsHelmArgs = helmargs.Unsplit(d.Text)
 	contents.Deckfile = add("", []archive.File{{Name: location.DeckfileNames[0], Data: d.Text}, {Name: location.LockName, Data: d.Lock}})[0]
 	contents.ClusterFiles = add("cluster", d.ClusterFiles)
 	for i, s := range d.Sources {
