@@ -68,6 +68,17 @@ func TestAStoredBundleAndReportOpen(t *testing.T) {
 	}
 }
 
+func TestAStoredBundleKeepsEachEntryOfHelmArgsWhole(t *testing.T) {
+	t.Setenv("DECK_HOME", t.TempDir())
+	const path = "testdata/dd28af1/helm-args-bundle.tgz"
+	const several = `c@1.0.0 {"a":"1 -f x.yaml","b":"'one two'","c":"1 --version 2.0.0","d":"1 --set-file e=x.yaml"} `
+	const want = several + several + `c@1.0.0 {"b":"'one two'","cmd":"echo -n hi"} c@1.0.0 {"from":"c-chart","text":"--set b='one two'"} ` +
+		`c@1.0.0 {"from":"c-chart","x":1} lib@1.0.0 top@1.0.0 outer`
+	contains(t, withWarnings(t, path, Options{Offline: true}), want+"\n", "took each entry of helmArgs for one flag")
+	again, _ := writeBundle(t, path, false)
+	testenv.Equal(t, withWarnings(t, again, Options{Offline: true}), want)
+}
+
 // The files within are compared, since gzip's output may change with the version of Go.
 func TestBundlesAndReportsAreStillWrittenAlike(t *testing.T) {
 	enterStoredDeck(t)

@@ -30,7 +30,7 @@ func (p *Project) WriteLock(ctx context.Context, file *deckfile.Deckfile) (LockR
 	if err := p.readLock(ctx); err != nil {
 		return LockResult{}, err
 	}
-	p.resolver.Fetcher.Warn = func(string) {} // adding what isn't pinned is the point
+	p.resolver.Fetcher.Locking = true
 	var list []deckfile.Source
 	for _, deck := range file.Decks {
 		list = append(list, deck.Sources...)

@@ -71,7 +71,7 @@ func TestTheLockTheCacheAndABundleCoverSubmodules(t *testing.T) {
 	source := "{type: directory, ref: " + url + ", path: vendor/k, recursive: true, name: %s}"
 	dir := local(t, deckOf(fmt.Sprintf(source, "a"), fmt.Sprintf(source, "b")))
 	const want = "deep inner deep inner"
-	lacks(t, writeLock(t, dir, false), "inner.git")
+	contains(t, writeLock(t, dir, false), "inner.git", "deep.git")
 	testenv.Equal(t, server.Clones.Load(), 3)
 	addSubmodule(t, server, "outer.git", "vendor", testenv.Git(t, filepath.Join(server.Dir, "inner.git"), "rev-parse", "HEAD"))
 
@@ -102,9 +102,9 @@ func TestASubmoduleMattersOnlyIfItIsRead(t *testing.T) {
 	testenv.Equal(t, source("path: b, recursive: true", Options{}), "b")
 	testenv.Equal(t, server.Clones.Load(), 2)
 
-	contains(t, source("path: a, recursive: true", Options{}), "the submodule "+url+"//a/private: can't fetch "+server.URL+"/private.git")
+	contains(t, source("path: a/private", Options{}), "the submodule "+url+"//a/private: can't fetch "+server.URL+"/private.git")
 	contains(t, source("path: b/optional", Options{}), "//b/optional is empty, since .gitmodules gives it update = none")
-	contains(t, source("path: c, recursive: true", Options{}), "//c/nameless: .gitmodules gives it no url")
+	contains(t, source("path: c/nameless", Options{}), "//c/nameless: .gitmodules gives it no url")
 	contains(t, source("path: unpushed", Options{}), "//unpushed: can't fetch", "has no such commit")
 	contains(t, source("path: vendor/k", Options{Offline: true}), "//vendor: "+server.URL+"/inner.git at ", "isn't in the cache")
 }
@@ -122,7 +122,7 @@ func TestAChartReadsOnlyTheSubmodulesThatItCanSee(t *testing.T) {
 	contains(t, bundled, "chart/boards/a.json")
 
 	server.Commit(t, "c.git", "-- templates/b.yaml --\n{{ .Files.Get .Values.anything }}")
-	contains(t, summary(t, dir, Options{}), "//docs/theme: can't fetch")
+	contains(t, withWarnings(t, dir, Options{}), "sub@1.0.0 top@1.0.0", "//docs/theme is left out")
 }
 
 func TestASubmoduleReachesThisMachineOnlyWithTrust(t *testing.T) {

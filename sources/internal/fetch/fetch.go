@@ -18,7 +18,9 @@ type Fetcher struct {
 	Offline bool
 	// Lock is nil if there is none. Set it before fetching anything that it pins.
 	Lock []Pin
-	Warn func(string)
+	// Locking says that what Lock lacks is about to be added to it.
+	Locking bool
+	Warn    func(string)
 
 	contents memo[fetched]
 	indexes  memo[*chartIndex]
@@ -89,17 +91,21 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 		key = key + "\x00pinned"
 	}
 	result, err := f.contents.do(key, func() (fetched, error) {
-		if pinned == nil && f.Lock != nil {
+		if pinned == nil && f.Lock != nil && !f.Locking {
 			f.Warn(fmt.Sprintf("deck.lock doesn't pin %s. Run deck lock to add it.", request))
 		}
 		return f.obtain(ctx, request, pinned, get)
 	})
 	if err == nil {
-		f.mutex.Lock()
-		defer f.mutex.Unlock()
-		f.used = append(f.used, result.pin)
+		f.use(result.pin)
 	}
 	return result, err
+}
+
+func (f *Fetcher) use(pin Pin) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.used = append(f.used, pin)
 }
 
 // obtain takes what is pinned from the cache if it is there. Offline, it takes anything from there.

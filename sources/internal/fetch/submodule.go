@@ -36,9 +36,10 @@ type Tree struct {
 	Remote     Remote
 	Submodules []Submodule
 
-	pin    Pin
-	depth  int
-	limits *treeLimits
+	// pin is its own, and top that of the outermost repository.
+	pin, top Pin
+	depth    int
+	limits   *treeLimits
 }
 
 // Submodule is a folder of a checkout whose content is in another repository.
@@ -60,15 +61,12 @@ type treeLimits struct {
 }
 
 // Submodule fills the folder of one of a checkout's submodules, and returns that as a checkout. The parent's commit
-// pins the submodule's, so the lock needs no pin for it, and a cached one is never fetched again.
+// pins the submodule's, so a cached one is never fetched again.
 func (f *Fetcher) Submodule(ctx context.Context, parent *Tree, s Submodule, remote Remote) (*Tree, error) {
 	if err := CheckGit(remote.Address, ""); err != nil {
 		return nil, err
 	}
-	if err := parent.admitSubmodule(); err != nil {
-		return nil, err
-	}
-	tree := &Tree{Dir: filepath.Join(parent.Dir, s.Path), Remote: remote, depth: parent.depth + 1, limits: parent.limits}
+	tree := &Tree{Dir: filepath.Join(parent.Dir, s.Path), Remote: remote, top: parent.top, depth: parent.depth + 1, limits: parent.limits}
 	if s.Commit == "" {
 		current, err := f.cloneAgain(ctx, parent)
 		if err != nil {
@@ -87,10 +85,13 @@ func (f *Fetcher) Submodule(ctx context.Context, parent *Tree, s Submodule, remo
 	if err != nil {
 		return nil, err
 	}
+	f.use(tree.pin)
+	noteFetched(parent, s)
 	return tree, tree.unpack(ctx, result.data)
 }
 
-func (t *Tree) admitSubmodule() error {
+// AdmitSubmodule counts one more of the checkout's submodules against the limits.
+func (t *Tree) AdmitSubmodule() error {
 	t.limits.Lock()
 	defer t.limits.Unlock()
 	t.limits.submodules++
@@ -98,7 +99,7 @@ func (t *Tree) admitSubmodule() error {
 	case t.depth >= maxSubmoduleDepth:
 		return fmt.Errorf("submodules are nested over the limit of %d deep", maxSubmoduleDepth)
 	case t.limits.submodules > maxSubmodules:
-		return fmt.Errorf("more than the limit of %d submodules are read in one checkout", maxSubmodules)
+		return fmt.Errorf("more than the limit of %d submodules are read in one checkout. Give the source a narrower path", maxSubmodules)
 	}
 	return nil
 }
@@ -120,7 +121,7 @@ func (f *Fetcher) newTree(ctx context.Context, remote Remote, content fetched) (
 	if err != nil {
 		return nil, err
 	}
-	tree := &Tree{Dir: dir, Remote: remote, pin: content.pin, limits: &treeLimits{budget: archive.OnDisk()}}
+	tree := &Tree{Dir: dir, Remote: remote, pin: content.pin, top: content.pin, limits: &treeLimits{budget: archive.OnDisk()}}
 	return tree, tree.unpack(ctx, content.data)
 }
 

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 
@@ -32,8 +30,8 @@ type submodule struct {
 	// inUsersOwn says that the parent is on this machine, and that nothing from elsewhere led to it.
 	inUsersOwn bool
 
-	once sync.Once
-	err  error
+	once, warned sync.Once
+	err          error
 }
 
 func (r *Resolver) noteSubmodules(top Place, tree *fetch.Tree, usersOwn bool) {
@@ -70,6 +68,11 @@ func (r *Resolver) IsSubmodule(dir Place, name string) bool {
 
 // Reach fetches the submodules on the way to a place, also by links, and the place itself if it is one.
 func (r *Resolver) Reach(ctx context.Context, file Place) error {
+	return r.eachSubmoduleTo(file, func(s *submodule) error { return r.fill(ctx, s) })
+}
+
+// eachSubmoduleTo calls enter for each submodule on the way to a place, before it looks inside.
+func (r *Resolver) eachSubmoduleTo(file Place, enter func(*submodule) error) error {
 	inner, err := filepath.Rel(file.Root, file.Path)
 	if file.Repository == "" || err != nil || r.submodules.none() {
 		return nil
@@ -88,9 +91,8 @@ func (r *Resolver) Reach(ctx context.Context, file Place) error {
 		}
 		at = next
 		if s := r.submodules.at(at); s != nil {
-			s.once.Do(func() { s.err = r.fill(ctx, s) })
-			if s.err != nil {
-				return s.err
+			if err := enter(s); err != nil {
+				return err
 			}
 		}
 	}
@@ -106,51 +108,79 @@ func (e excludedError) Error() string {
 	return fmt.Sprintf("the submodule %s is empty, since .gitmodules gives it update = none. Make its repository the source's ref", e.folder)
 }
 
+// fill fetches a submodule, the first time that it is called.
 func (r *Resolver) fill(ctx context.Context, s *submodule) error {
-	if s.Excluded {
-		return excludedError{s.folder}
+	s.once.Do(func() {
+		if s.Excluded {
+			s.err = excludedError{s.folder}
+			return
+		}
+		s.err = r.fetchSubmodule(ctx, s)
+		if s.err != nil {
+			s.err = fmt.Errorf("the submodule %s: %w", s.folder, s.err)
+		}
+	})
+	return s.err
+}
+
+// unfetchedError says why a submodule isn't there, unless that is a limit.
+type unfetchedError struct{ error }
+
+func (e unfetchedError) Unwrap() error { return e.error }
+
+func (r *Resolver) fetchSubmodule(ctx context.Context, s *submodule) error {
+	if err := s.parent.AdmitSubmodule(); err != nil {
+		return err
 	}
 	remote, err := submoduleRemote(s.parent.Remote, s.URL)
 	if err != nil {
-		return fmt.Errorf("the submodule %s: %w", s.folder, err)
+		return unfetchedError{err}
 	}
 	isLocal := !remote.Restricted
 	if isLocal && !s.inUsersOwn && !r.Trust {
-		return fmt.Errorf("the submodule %s leads to %s, which is outside the files that were fetched. If you trust their author, pass --trust", s.folder, remote.Address)
+		return unfetchedError{fmt.Errorf("it leads to %s, which is outside the files that were fetched. If you trust their author, pass --trust", remote.Address)}
 	}
 	tree, err := r.Fetcher.Submodule(ctx, s.parent, s.Submodule, remote)
 	if err != nil {
-		return fmt.Errorf("the submodule %s: %w", s.folder, err)
+		return unfetchedError{err}
 	}
 	r.noteSubmodules(s.folder, tree, s.inUsersOwn && isLocal)
 	return nil
 }
 
-var (
-	anyScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
-	// hostPart is what comes before the path, in a URL or in user@host:path.
-	hostPart = regexp.MustCompile(`^[^/]*://[^/]*/|^[^/]*:/?`)
-)
+// errLeftOut is for a submodule that a walk goes on without.
+var errLeftOut = errors.New("the submodule is left out")
 
-// submoduleRemote resolves the url of a submodule as git does. The result is Restricted unless it is on this machine.
-func submoduleRemote(parent fetch.Remote, url string) (fetch.Remote, error) {
-	switch {
-	case url == "":
-		return fetch.Remote{}, errors.New(".gitmodules gives it no url, or can't be parsed. Mend that, or remove the submodule with git rm")
-	case !strings.HasPrefix(url, "./") && !strings.HasPrefix(url, "../"):
-		return fetch.Remote{Address: url, Name: url, Restricted: !isOnDisk(url)}, nil
-	case isOnDisk(parent.Address):
-		beside := func(repository string) string { return filepath.Join(strings.TrimPrefix(repository, "file://"), url) }
-		return fetch.Remote{Address: beside(parent.Address), Name: beside(parent.Name)}, nil
-	}
-	host := hostPart.FindString(parent.Address)
-	inner := path.Join(strings.TrimPrefix(parent.Address, host), url)
-	if !filepath.IsLocal(inner) || anyScheme.MatchString(host) != anyScheme.MatchString(parent.Address) {
-		return fetch.Remote{}, fmt.Errorf("its url %s leads above the top of %s", url, fetch.Display(parent.Address))
-	}
-	return fetch.Remote{Address: host + inner, Name: host + inner, Restricted: true}, nil
+// comeAcross is Reach for a place that a walk of dir has found, and that no one has named.
+func (r *Resolver) comeAcross(ctx context.Context, dir, found Place) error {
+	return r.eachSubmoduleTo(found, func(s *submodule) error {
+		if Within(s.folder.Path, RealPath(dir.Path)) {
+			return r.fill(ctx, s)
+		}
+		return r.fillOrLeaveOut(ctx, s)
+	})
 }
 
-func isOnDisk(address string) bool {
-	return strings.HasPrefix(address, "file://") || isLocalGit(address) && !anyScheme.MatchString(address)
+// fillOrLeaveOut does without a submodule that the deck has never had, as git clone does. The repository is often someone
+// else's, so an error would leave no way to use it.
+func (r *Resolver) fillOrLeaveOut(ctx context.Context, s *submodule) error {
+	if s.Excluded {
+		return errLeftOut
+	}
+	leaveOut := func(why string) error {
+		s.warned.Do(func() {
+			r.Warn(fmt.Sprintf("the submodule %s is left out, with any manifests in it: %s.", s.folder, strings.TrimSuffix(why, ".")))
+		})
+		return errLeftOut
+	}
+	remote, _ := submoduleRemote(s.parent.Remote, s.URL) // fill reports a bad url
+	if r.Fetcher.LockLacks(s.parent, s.Submodule, remote) {
+		return leaveOut("deck.lock pins its repository without it. Run deck lock to add it")
+	}
+	err := r.fill(ctx, s)
+	unfetched, isUnfetched := errors.AsType[unfetchedError](err)
+	if !isUnfetched || ctx.Err() != nil || r.Fetcher.HasHad(s.parent, s.Submodule, remote) {
+		return err
+	}
+	return leaveOut(unfetched.Error())
 }

@@ -15,14 +15,14 @@ import (
 // Walk reads the files under dir that keep accepts, in name order. It follows links that stay within the tree.
 // keep gets each entry's slash-separated path from dir.
 func (r *Resolver) Walk(ctx context.Context, dir Place, keep func(name string, info os.FileInfo) bool) ([]archive.File, error) {
+	if err := r.Reach(ctx, dir); err != nil {
+		return nil, err
+	}
 	var files []archive.File
 	budget := archive.InMemory()
 	var visit func(folder Place, prefix string, above []string) error
 	visit = func(folder Place, prefix string, above []string) error {
-		err := r.Enter(ctx, folder)
-		if _, excluded := errors.AsType[excludedError](err); excluded && prefix != "" {
-			return nil
-		} else if err != nil {
+		if err := r.Permit(folder); err != nil {
 			return err
 		}
 		resolved := RealPath(folder.Path)
@@ -37,11 +37,11 @@ func (r *Resolver) Walk(ctx context.Context, dir Place, keep func(name string, i
 			name := path.Join(prefix, entry.Name())
 			inner := folder
 			inner.Path = filepath.Join(folder.Path, entry.Name())
-			info, err := r.stat(ctx, inner, func(info os.FileInfo) bool { return keep(name, info) })
+			info, err := r.admit(ctx, dir, inner, func(info os.FileInfo) bool { return keep(name, info) })
 			if err != nil {
 				return err
 			}
-			if !keep(name, info) {
+			if info == nil {
 				continue
 			}
 			if err := budget.Spend(info.Size()); err != nil {
@@ -65,17 +65,36 @@ func (r *Resolver) Walk(ctx context.Context, dir Place, keep func(name string, i
 	return files, err
 }
 
+// admit describes an entry that the walk of dir is to read, with its submodules fetched. It returns nil for any other.
+func (r *Resolver) admit(ctx context.Context, dir, entry Place, keep func(os.FileInfo) bool) (os.FileInfo, error) {
+	info, err := r.stat(ctx, dir, entry, keep)
+	if err == nil && !keep(info) {
+		return nil, nil
+	}
+	if err == nil && info.IsDir() {
+		err = r.comeAcross(ctx, dir, entry)
+	}
+	if errors.Is(err, errLeftOut) {
+		return nil, nil
+	}
+	return info, err
+}
+
 // stat describes what a folder's entry leads to, or else the link itself, which matters only if it is kept.
-func (r *Resolver) stat(ctx context.Context, entry Place, keep func(os.FileInfo) bool) (os.FileInfo, error) {
+func (r *Resolver) stat(ctx context.Context, dir, entry Place, keep func(os.FileInfo) bool) (os.FileInfo, error) {
 	if info, err := os.Stat(entry.Path); err == nil {
 		return info, nil
 	}
 	link, err := os.Lstat(entry.Path)
-	if err != nil || !keep(asFolder{link}) {
-		return link, err
+	// It may lead into a submodule that isn't there yet. A link that would be read as a file names that submodule.
+	switch {
+	case err != nil:
+	case keep(link):
+		err = r.Reach(ctx, entry)
+	case keep(asFolder{link}):
+		err = r.comeAcross(ctx, dir, entry)
 	}
-	// It may lead to a folder in a submodule that isn't there yet.
-	if err := r.Reach(ctx, entry); err != nil && !IsAbsent(err) {
+	if err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(entry.Path); err == nil {
