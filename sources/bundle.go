@@ -100,7 +100,7 @@ func (p *Project) openBundle(data []byte) error {
 	p.Name += "//" + b.Deckfile.Path
 	text, rewritten := b.Text()
 	if rewritten {
-		p.options.Warn(fmt.Sprintf("%s is from a deck that took each entry of helmArgs for one flag, and kept its quotes, so it replays that way. To have them split, make the bundle again.", p.Name))
+		p.options.Warn(fmt.Sprintf("%s is from a release that took each entry of helmArgs for one flag and kept its quotes, so it replays that way. To change that, bundle the original Deckfile again.", p.Name))
 	}
 	p.Text = text
 	p.Deck = b.Deck

@@ -40,14 +40,18 @@ var (
 func (v value) endsAt(rest string, valueFollows bool) (ends, doubtful bool) {
 	_, quoted := v.unquote()
 	flag := flagName.FindString(rest)
+	spaced := strings.ContainsAny(v.text, " \t\n")
 	switch {
-	case quoted, !slices.Contains(textFlags, v.flag), moreValues.MatchString(rest):
+	case quoted, !slices.Contains(textFlags, v.flag):
 		return true, false
+	case moreValues.MatchString(rest):
+		mayRunHelm := spaced && commandName.MatchString(v.text)
+		return !mayRunHelm, mayRunHelm
 	case TakesValue(flag) && rest == flag:
 		return valueFollows, false
 	case v.ownEntry, !suitsHelm(flag, rest[len(flag):]):
 		return false, false
-	case strings.ContainsAny(v.text, " \t\n"), dashed.MatchString(v.text):
+	case spaced, dashed.MatchString(v.text):
 		return false, true
 	case noProgram.MatchString(v.text), !slices.Contains(commonFlags, flag):
 		return true, false
