@@ -247,3 +247,16 @@ func TestARemoteBasesChartReadsNothingOfTheUsers(t *testing.T) {
 		lacks(t, built(t, dir, Options{Trust: true}), "source ")
 	}
 }
+
+func TestAKustomizationsChartRefusesWhatSOPSEncrypted(t *testing.T) {
+	const encrypted = " --\np: ENC[AES256_GCM,data:a]\nsops: {version: 3.9.0}\n"
+	for file, fields := range map[string]string{
+		"s.yaml":                      "valuesFile: s.yaml",
+		"more.yaml":                   "additionalValuesFiles: [more.yaml]",
+		"charts/app/values.yaml":      "valuesInline: {a: 1}",
+		"charts/app/templates/s.yaml": "",
+	} {
+		dir := local(t, kustomizing+"helmCharts: [{name: app, "+fields+"}]"+appChart(releaseMap("a"))+"-- k/"+file+encrypted)
+		contains(t, built(t, dir, Options{}), filepath.Base(file)+" is encrypted with SOPS", "a source of type helm")
+	}
+}

@@ -43,7 +43,8 @@ func (f folderReader) read(ctx context.Context) ([]archive.File, error) {
 	}
 	rules := ignore.Empty()
 	if text, err := r.ReadIn(ctx, dir, ignore.HelmIgnore); err == nil {
-		if rules, err = ignore.Parse(bytes.NewReader(text)); err != nil {
+		rules, err = ignore.Parse(bytes.NewReader(text))
+		if err != nil {
 			return nil, fmt.Errorf("%s/%s: %w", dir, ignore.HelmIgnore, err)
 		}
 	}

@@ -202,11 +202,14 @@ func (c *kustomizeCharts) spend(size int, took time.Duration) error {
 	c.size += size
 	c.spent += took
 	limit := min(cmp.Or(c.source.Timeout, kustomizeTask.Time), kustomizeTask.Time)
+	const tooMuch = "with the charts before it, it %w. Spread them over several sources"
 	switch {
 	case c.size > maxKustomizeOutput:
-		return fmt.Errorf("with the charts before it, it %w", errTooMuchOutput)
+		return fmt.Errorf(tooMuch, errTooMuchOutput)
+	case c.spent > limit && limit == c.source.Timeout:
+		return fmt.Errorf(tooMuch, worker.LimitError("takes longer than the source's timeout of "+words.Duration(limit)))
 	case c.spent > limit:
-		return fmt.Errorf("with the charts before it, it %w", worker.LimitError("takes longer than "+words.Duration(limit)))
+		return fmt.Errorf(tooMuch, worker.LimitError("takes longer than the limit of "+words.Duration(limit)))
 	}
 	return nil
 }

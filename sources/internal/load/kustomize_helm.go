@@ -45,6 +45,9 @@ func prepareChart(ctx context.Context, r *location.Resolver, dir location.Place,
 	if err != nil {
 		return nil, err
 	}
+	if at := slices.IndexFunc(files, isRenderedEncrypted); at >= 0 {
+		return nil, encryptedError(files[at])
+	}
 	mask := redact.From(ctx)
 	loaded, err := Chart(files)
 	if err != nil {
@@ -61,6 +64,16 @@ func prepareChart(ctx context.Context, r *location.Resolver, dir location.Place,
 	mask.LearnValues(values)
 	learnChart(mask, loaded, values)
 	return &preparedChart{request.HelmChart, loaded, values}, nil
+}
+
+// isRenderedEncrypted reports whether a file of a chart would put SOPS's ciphertext into its objects.
+func isRenderedEncrypted(file archive.File) bool {
+	isRendered := strings.Contains("/"+file.Name, "/templates/") || inDependency.ReplaceAllString(file.Name, "") == chartutil.ValuesfileName
+	return isRendered && IsEncrypted(file.Data)
+}
+
+func encryptedError(file archive.File) error {
+	return fmt.Errorf("%s is encrypted with SOPS, and a kustomization's chart isn't decrypted. Make the chart a source of type helm, with helmPlugins: [secrets]", file.Name)
 }
 
 func (c chartRequest) check() error {
@@ -166,7 +179,7 @@ func layeredValues(mask *redact.Redactor, layers []archive.File) (map[string]any
 	values := map[string]any{}
 	for _, file := range layers {
 		if IsEncrypted(file.Data) {
-			return nil, fmt.Errorf("%s is encrypted with SOPS, and a kustomization decrypts nothing. Make the chart a source of type helm", file.Name)
+			return nil, encryptedError(file)
 		}
 		more, err := readValues(file.Name, file.Data)
 		if err != nil {
