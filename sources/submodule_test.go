@@ -206,3 +206,21 @@ func TestACheckoutCachedWithoutItsSubmodulesIsFetchedAgainWhenOneIsRead(t *testi
 	testenv.Equal(t, summary(t, more, Options{}), "inner")
 	testenv.Equal(t, summary(t, more, Options{Offline: true}), "inner")
 }
+
+func TestOnlySoManySubmodulesAreRead(t *testing.T) {
+	server, url := serveVendored(t)
+	commit := testenv.Git(t, filepath.Join(server.Dir, "inner.git"), "rev-parse", "HEAD")
+	outer := filepath.Join(server.Dir, "outer.git")
+	add := []string{"update-index", "--add"}
+	declared := "-- .gitmodules --\n"
+	for i := range 1000 {
+		path := fmt.Sprint("many/", i)
+		must(t, os.MkdirAll(filepath.Join(outer, path), 0o755))
+		add = append(add, "--cacheinfo", "160000,"+commit+","+path)
+		declared += fmt.Sprintf("[submodule %q]\npath = %[1]s\nurl = ../inner.git\n", path)
+	}
+	testenv.Git(t, outer, add...)
+	server.Commit(t, "outer.git", declared)
+	testenv.Equal(t, strings.Count(summary(t, recursing(t, url+"//many"), Options{}), "inner"), 1000)
+	contains(t, summary(t, recursing(t, url), Options{}), "//vendor: more than the limit of 1000 submodules")
+}

@@ -133,7 +133,8 @@ func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name strin
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			// The checksum comes after the last entry. Some tars add zeros after that, which are no further gzip stream.
-			if _, err = io.Copy(io.Discard, stream); err == nil || errors.Is(err, gzip.ErrHeader) {
+			_, err = io.Copy(io.Discard, stream)
+			if err == nil || errors.Is(err, gzip.ErrHeader) {
 				return nil
 			}
 		}

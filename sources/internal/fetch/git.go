@@ -114,7 +114,8 @@ func (f *Fetcher) clone(ctx context.Context, remote Remote, revision string) (co
 	if err != nil {
 		return "", nil, err
 	}
-	if commit, err = git(ctx, dir, "rev-parse", "--verify", "--quiet", target+"^{commit}"); err != nil {
+	commit, err = git(ctx, dir, "rev-parse", "--verify", "--quiet", target+"^{commit}")
+	if err != nil {
 		return "", nil, errors.New("the repository has no such commit")
 	}
 	if _, err := git(ctx, dir, "checkout", "--quiet", "--detach", commit); err != nil {

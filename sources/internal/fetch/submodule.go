@@ -87,7 +87,10 @@ func (f *Fetcher) Submodule(ctx context.Context, parent *Tree, s Submodule, remo
 	}
 	f.use(tree.pin)
 	noteFetched(parent, s)
-	return tree, tree.unpack(ctx, result.data)
+	if err := tree.unpack(ctx, result.data); err != nil {
+		return nil, fmt.Errorf("together with its repository and the submodules before it: %w. Give the source a narrower path", err)
+	}
+	return tree, nil
 }
 
 // AdmitSubmodule counts one more of the checkout's submodules against the limits.

@@ -123,7 +123,7 @@ func (r *Resolver) fill(ctx context.Context, s *submodule) error {
 	return s.err
 }
 
-// unfetchedError says why a submodule isn't there, unless that is a limit.
+// unfetchedError says why a submodule that is within the limits on number and depth isn't there.
 type unfetchedError struct{ error }
 
 func (e unfetchedError) Unwrap() error { return e.error }
