@@ -22,9 +22,10 @@ var (
 	// textFlags take any text, in which a word may begin with a dash.
 	textFlags = []string{"--set", "--set-string", "--set-literal", "--description", "--password"}
 
-	// commonFlags are those that many other programs have too.
-	commonFlags = strings.Fields(`-f -n --debug --description --dry-run --force --install --kubeconfig --labels --namespace --output
-		--password --replace --repo --timeout --username --validate --verify --version`)
+	// Many other programs have these too, and Deckfiles from when an entry was one flag may count on keeping them in a value.
+	// Those of likelyOthers are short, or deck would refuse them.
+	likelyHelms  = strings.Fields(`--debug --description --install --namespace --password --replace --timeout --username --validate --version`)
+	likelyOthers = strings.Fields(`-f -n --dry-run --force --kubeconfig --labels --output --repo --verify`)
 )
 
 // TakesValue reports whether flag is one of Helm's that a value follows.

@@ -99,6 +99,7 @@ func TestAFlagThatMayBeAnotherProgramsIsWarnedOf(t *testing.T) {
 		`--set extraArgs=serve --debug`:    {`--set<extraArgs=serve --debug>`, "--debug " + kept},
 		`--set a=1 --set cmd=sh -f x.yaml`: {`--set<a=1> --set<cmd=sh -f x.yaml>`, "-f " + kept},
 		`--set cmd=helm up --set a=1`:      {`--set<cmd=helm up --set a=1>`, "--set " + kept},
+		`--set a=run --output json`:        {`--set<a=run --output json>`, "--output " + kept},
 		`--set a=x --timeout 5m`:           {`--set<a=x> --timeout<5m>`, "--timeout " + split},
 		`--set a=1 -n web`:                 {`--set<a=1> -n<web>`, ""},
 		`--set a='x' -n web`:               {`--set<a=x> -n<web>`, ""},

@@ -53,15 +53,14 @@ func (v value) endsAt(rest string, valueFollows bool) (ends, doubtful bool) {
 		return false, false
 	case spaced, dashed.MatchString(v.text):
 		return false, true
-	case noProgram.MatchString(v.text), !slices.Contains(commonFlags, flag):
+	case noProgram.MatchString(v.text), !slices.Contains(likelyHelms, flag) && !slices.Contains(likelyOthers, flag):
 		return true, false
 	case commandName.MatchString(v.text):
 		return false, true
 	case v.amongFlags, helmsShortFlag.MatchString(rest):
 		return true, false
 	}
-	// Nearly every program has -n or -f, and Deckfiles from when an entry was one flag count on keeping them.
-	return strings.HasPrefix(flag, "--"), true
+	return slices.Contains(likelyHelms, flag), true
 }
 
 // suitsHelm reports whether Helm has the flag, and would take what comes after it.
