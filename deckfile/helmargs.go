@@ -15,7 +15,7 @@ func (p *parser) helmArgs(n *yaml.Node) []string {
 	for i, node := range nodes {
 		typed[i] = node.Value
 		if text, ok := p.typed[node]; ok {
-			typed[i] = reference.ReplaceAllString(text, "$${{$1}}") // without its spaces, a reference is one word
+			typed[i] = text
 		}
 	}
 	arguments, plain := helmargs.Parse(typed)
