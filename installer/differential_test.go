@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"golang.org/x/tools/txtar"
+	"k8s.io/client-go/discovery"
 
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/patch"
@@ -72,10 +73,16 @@ func newHistories(w *world) (histories []*history, crd string) {
 	must(w.t, err)
 	meta, pod, kinds := archive.Files[0], archive.Files[1], archive.Files[2:len(archive.Files)-1]
 	parts := strings.NewReplacer(meta.Name, string(meta.Data), pod.Name, string(pod.Data))
+	version, err := discovery.NewDiscoveryClientForConfigOrDie(w.cluster.Config).ServerVersion()
+	must(w.t, err)
 	for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
 		kind := kinds[seed%uint64(len(kinds))]
 		resource, _, _ := strings.Cut(w.expand(kind.Name), ",")
 		h := &history{random: rand.New(rand.NewPCG(seed, 0)), name: fmt.Sprint("seed-", seed), resource: resource, template: parts.Replace(string(kind.Data))}
+		if version.Minor == "22" && resource == "configmaps" {
+			// That server stores a null as empty text if kubectl's patch adds the whole mapping, and only then.
+			h.template = strings.ReplaceAll(h.template, "|a: null,", "")
+		}
 		h.choices = make([]int, strings.Count(h.template, "<"))
 		histories = append(histories, h)
 	}

@@ -198,7 +198,9 @@ func TestARefusedEditChangesNothing(t *testing.T) {
 	w.install(only(web("workingDir: /here, env: [{name: A}]")))
 	w.fails(only(web("workinDir: /here, env: [{name: A}]")), "workinDir: field not declared")
 	w.fails(only(web("imagePullPolicy: Sometimes")), `Unsupported value: "Sometimes"`)
-	w.fails(only(web("env: [{name: A}, {name: A}], resources: {limits: {cpu: lots}}")), "web was refused: quantities must match")
+	_, err := w.start(only(web("env: [{name: A}, {name: A}], resources: {limits: {cpu: lots}}")))()
+	contains(t, err, "quantities must match")
+	lacks(t, err, "managedFields")
 	testenv.Equal(t, w.Get("deployment/web", "{..workingDir} ")+w.variables(), "/here A=")
 }
 
