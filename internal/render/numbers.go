@@ -36,8 +36,8 @@ func HasLargeNumbers(values map[string]any) bool { return len(largeNumbersIn(val
 func largeNumbersIn(values any, path string) (found largeNumbers) {
 	switch v := values.(type) {
 	case json.Number:
-		float, _ := v.Float64() // it is valid JSON
-		found = append(found, largeNumber{strings.TrimPrefix(path, "."), strings.TrimPrefix(v.String(), "-"), strings.TrimPrefix(fmt.Sprint(float), "-")})
+		digits, printed := strings.TrimPrefix(v.String(), "-"), strings.TrimPrefix(fmt.Sprint(asFloat(v)), "-")
+		found = append(found, largeNumber{strings.TrimPrefix(path, "."), digits, printed})
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			found = append(found, largeNumbersIn(v[key], path+"."+key)...)

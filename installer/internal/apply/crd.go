@@ -84,9 +84,12 @@ func (w *Writer) noteShipper(n *plan.Node, shape object.Shape) {
 // once, since after this run the release may be of a chart whose copy was never written.
 func (w *Writer) recoverShipper(t Task, live *object.Object) error {
 	entry := w.Ledger.Get(t.Node.Key)
+	if entry.HasOutline() || entry.Shape != "" {
+		return nil
+	}
 	hasVersions := func(outline patch.Outline) bool { return object.Map(outline, "spec")["versions"] != nil }
 	asDeckLeftIt := slices.ContainsFunc(patch.ManagedBy(live, kube.DeckManager, applied), hasVersions)
-	if entry.HasOutline() || entry.Shape != "" || !asDeckLeftIt {
+	if !asDeckLeftIt {
 		return nil
 	}
 	installed, err := t.Chart.Installed(w.Client)

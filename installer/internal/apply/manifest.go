@@ -159,10 +159,11 @@ func (m *manifestWrite) patchFirst(ctx context.Context) error {
 		return err
 	}
 	own, others := m.ownOutlines(live), m.otherOutlines(live)
-	_, err = m.patch(ctx, live, m.withNulls, slices.Concat(own, others))
+	all := slices.Concat(own, others)
+	_, err = m.patch(ctx, live, m.withNulls, all)
 	if apierrors.IsInvalid(err) {
 		// A null may stand for a field that can't be cleared.
-		_, err = m.patch(ctx, live, m.write.Object, slices.Concat(own, others))
+		_, err = m.patch(ctx, live, m.write.Object, all)
 	}
 	if len(others) == 0 || err != nil && !apierrors.IsInvalid(err) {
 		return err

@@ -136,13 +136,15 @@ func createNetwork(ctx context.Context, engine client.APIClient, like network.In
 				options.IPAM.Config[i].IPRange = upperHalf(subnet).String()
 			}
 		}
-		if _, err = engine.NetworkCreate(ctx, like.Name, options); err == nil {
+		_, err = engine.NetworkCreate(ctx, like.Name, options)
+		if err == nil {
 			return nil
 		}
-		var probeErr error
-		if like.IPAM, probeErr = freeSubnet(ctx, engine, like); probeErr != nil {
+		free, probeErr := freeSubnet(ctx, engine, like)
+		if probeErr != nil {
 			return errors.Join(err, probeErr)
 		}
+		like.IPAM = free
 	}
 	return err
 }
