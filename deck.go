@@ -1,6 +1,7 @@
 // Package deck does from Go what the deck command does: it takes a Deckfile and gives a running Kubernetes
 // environment. [Get] brings one up, [Plan] and [Status] look without changing anything, and [Remove],
-// [RemoveCluster] and [Stop] take it down. Package decktest gives a test an environment of its own.
+// [RemoveSources], [RemoveCluster] and [Stop] take it down. [Dev] keeps one up to date with its files, and [Logs] and
+// [Forward] reach its pods. Package decktest gives a test an environment of its own.
 //
 // The package prints nothing and never prompts: events and questions go to the callbacks in [Options]. Only Helm
 // warns of a chart's deprecated files, to the standard logger.
@@ -17,11 +18,14 @@ package deck
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/build"
+	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/workspace"
 )
@@ -47,8 +51,10 @@ type Options struct {
 	Provider string
 	// Context uses that context of the kubeconfig, in place of the Deckfile's cluster.
 	Context string
-	// Only limits Get and Plan to these sources and all that they need.
+	// Only limits Get, Dev and Plan to these sources and all that they need, and Logs to these alone.
 	Only []string
+	// Registry, as HOST/PREFIX, is where the deck's builds are pushed to. Without it, they are loaded into the nodes.
+	Registry string
 	// Offline takes remote sources from the cache alone.
 	Offline bool
 	// Trust lets a Deckfile from elsewhere read this machine's files and environment, and mount its paths.
@@ -68,6 +74,9 @@ type Options struct {
 	DeleteClaims bool
 	// NoHooks skips the delete hooks of the charts that Remove uninstalls, or that Get prunes.
 	NoHooks bool
+	// Follow makes Logs go on until its context ends, and Since, if not zero, leaves out the lines that are older.
+	Follow bool
+	Since  time.Duration
 
 	// Progress is told each change of a source, from one goroutine. It first hears of them all, in order, as pending.
 	// It must not block.
@@ -81,6 +90,14 @@ type Options struct {
 	// ConfirmTrust is shown what a Deckfile from elsewhere asks of this machine, unless Trust is set. If it is nil,
 	// the answer is no.
 	ConfirmTrust func(deckfile string, requests []string) bool
+
+	// Log is told each line, and Crash each crash, by Dev and Logs. They may be called from several goroutines at once.
+	Log   func(LogLine)
+	Crash func(Crash)
+	// Forwarding is told all the ports that Dev or Forward holds, whenever they may have changed.
+	Forwarding func([]ForwardedPort)
+	// Converged is told how each of Dev's rounds has ended, as Get would return it, unless a later change cut it short.
+	Converged func(*Environment, error)
 }
 
 func (o Options) withDefaults() Options {
@@ -92,6 +109,18 @@ func (o Options) withDefaults() Options {
 	if o.Progress == nil {
 		o.Progress = func(installer.SourceStatus) {}
 	}
+	if o.Log == nil {
+		o.Log = func(LogLine) {}
+	}
+	if o.Crash == nil {
+		o.Crash = func(Crash) {}
+	}
+	if o.Forwarding == nil {
+		o.Forwarding = func([]ForwardedPort) {}
+	}
+	if o.Converged == nil {
+		o.Converged = func(*Environment, error) {}
+	}
 	if o.Confirm == nil {
 		o.Confirm = func(string) bool { return false }
 	}
@@ -102,17 +131,27 @@ func (o Options) withDefaults() Options {
 type job struct {
 	*workspace.Workspace
 	options Options
+	// specs holds the builds that locateBuilds has found, and missingBuilds why it hasn't found the others.
+	specs         []build.Spec
+	missingBuilds map[string]error
 }
 
-func open(ctx context.Context, options Options) (*job, error) {
+func open(ctx context.Context, options Options) (*job, error) { return openWith(ctx, options, nil) }
+
+// openWith tells reading, which may be nil, each path on this machine that the job reads.
+func openWith(ctx context.Context, options Options, reading func(path string)) (*job, error) {
 	if options.Timeout < 0 || options.TTL < 0 {
 		return nil, workspace.Usagef("Timeout and TTL can't be negative. Leave them zero for their defaults")
+	}
+	options.Registry = strings.TrimSuffix(options.Registry, "/")
+	if options.Registry != "" && !imagename.IsPrefix(options.Registry) {
+		return nil, workspace.Usagef("--registry takes a registry's host and perhaps a path, with no scheme and no tag, as in registry.example.com/team")
 	}
 	o := options.withDefaults().behind(redact.From(ctx))
 	w, err := workspace.Open(ctx, workspace.Options{
 		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
 		Only: o.Only, TTL: o.TTL, Timeout: o.Timeout, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,
-		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust,
+		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust, Reading: reading,
 	})
 	if err != nil {
 		return nil, err

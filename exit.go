@@ -6,6 +6,7 @@ import (
 
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
 )
 
@@ -30,6 +31,16 @@ func (o Options) behind(mask *redact.Redactor) Options {
 	masked.Debug = func(message string) { o.Debug(mask.Text(message)) }
 	masked.Progress = func(status installer.SourceStatus) { o.Progress(hideStatus(mask, status)) }
 	masked.Confirm = func(question string) bool { return o.Confirm(mask.Text(question)) }
+	// An escape sequence may stand in the middle of a secret.
+	hideLine := func(line string) string { return mask.Text(words.Printable(line)) }
+	masked.Log = func(line LogLine) { o.Log(LogLine{line.Container, hideLine(line.Text)}) }
+	masked.Crash = func(crash Crash) {
+		for i, line := range crash.Lines {
+			crash.Lines[i] = hideLine(line)
+		}
+		o.Crash(crash)
+	}
+	masked.Converged = func(env *Environment, err error) { o.Converged(env, workspace.Hide(mask, err)) }
 	if o.ConfirmTrust != nil {
 		masked.ConfirmTrust = func(deckfile string, requests []string) bool {
 			return o.ConfirmTrust(mask.Text(deckfile), mask.Lines(requests))

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/worker"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
@@ -32,17 +33,42 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 	defer worker.Keep()() // the install renders the charts again
 	env.setDeck(j)
 
+	ctx, stop := context.WithCancel(ctx)
+	builder := newBuilder(ctx, j.options)
+	defer builder.Close()
+	defer stop()
+	plan, builds, err := j.bringUp(ctx, env, builder)
+	if err != nil {
+		return env, err
+	}
+	installing := j.installerOptions()
+	installing.AwaitBuild = builds.await
+	if err := j.install(ctx, env, plan, builds, installing); err != nil {
+		return env, err
+	}
+	builds.cleanUp(ctx)
+	if j.options.Wait && !j.ByContext() {
+		return env, awaitURLs(ctx, env.URLs, j.options)
+	}
+	return env, nil
+}
+
+// bringUp does all that comes before the install. The builds run on, until ctx ends.
+func (j *job) bringUp(ctx context.Context, env *Environment, builder *build.Builder) (*installer.Plan, *builds, error) {
 	collisions := &collisions{job: j}
 	plan, err := j.prepare(ctx, collisions)
 	if err != nil {
-		return env, err
+		return nil, nil, err
 	}
 	env.undo = func(ctx context.Context) error { return j.undo(ctx, nil) }
-	plan, err = j.startCluster(ctx, env, plan, collisions)
-	if err != nil {
-		return env, err
+	builds := j.beginBuilds(ctx, builder, plan)
+	if plan, err = j.startCluster(ctx, env, plan, collisions); err != nil {
+		return nil, nil, err
 	}
-	return env, j.install(ctx, env, plan)
+	if err := builds.setCluster(env.Cluster, plan); err != nil {
+		return nil, nil, err
+	}
+	return plan, builds, j.remember(env.Cluster)
 }
 
 // prepare checks what is on disk and asks its questions, before anything is touched. The plan is nil if there are
@@ -64,6 +90,9 @@ func (j *job) prepare(ctx context.Context, collisions *collisions) (plan *instal
 		plan, err = j.Plan(ctx)
 	} else {
 		err = j.CheckLocal(ctx)
+	}
+	if err == nil {
+		err = j.locateBuilds(ctx, plan)
 	}
 	if err != nil {
 		return nil, err
@@ -119,14 +148,11 @@ func (j *job) startCluster(ctx context.Context, env *Environment, plan *installe
 	return plan, err
 }
 
-func (j *job) install(ctx context.Context, env *Environment, plan *installer.Plan) error {
-	if err := j.remember(env.Cluster); err != nil {
-		return err
-	}
+func (j *job) install(ctx context.Context, env *Environment, plan *installer.Plan, builds *builds, options installer.Options) error {
 	for _, pending := range env.Sources {
 		j.options.Progress(pending)
 	}
-	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, j.installerOptions())
+	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, options)
 	env.setResult(result, j.ByContext())
 	// An install that has no state of any source never began, perhaps since another run holds the deck.
 	if cluster := env.Cluster; err == nil || len(result.Sources) > 0 {
@@ -135,15 +161,16 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 	if err != nil {
 		return workspace.Classify(err, workspace.ErrInstall)
 	}
-	if j.options.Wait && !j.ByContext() {
-		return awaitURLs(ctx, env.URLs, j.options)
-	}
+	builds.warnOfUnused(env.Sources)
 	return nil
 }
 
 // undo deletes the cluster if this job made it. Otherwise it removes the deck from installedIn, unless that is nil.
 func (j *job) undo(ctx context.Context, installedIn *provider.Cluster) error {
 	deleted, err := j.Provider.DeleteIfCreated(ctx)
+	if err == nil && deleted {
+		j.forgetBuilds(ctx)
+	}
 	if err != nil || deleted || installedIn == nil {
 		return err
 	}

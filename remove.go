@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
 )
 
-// Change is what Remove, RemoveCluster or Stop has done. As JSON, it is what their commands print.
+// Change is what Remove, RemoveSources, RemoveCluster or Stop has done. As JSON, it is what their commands print.
 type Change struct {
 	Cluster string `json:"cluster"`
 	// Changed is false if there was nothing to do.
@@ -24,6 +27,13 @@ type Change struct {
 // It keeps what isn't the deck's alone, and claims and volumes unless DeleteClaims or Confirm allows. The change is never nil.
 func Remove(ctx context.Context, options Options) (*Change, error) {
 	return change(ctx, options, (*job).remove)
+}
+
+// RemoveSources is Remove for some of a deck's sources, by name. Objects that another source has too stay, as do
+// namespaces. When Get makes a source anew, the Jobs of those that depend on it run again.
+func RemoveSources(ctx context.Context, options Options, sources ...string) (*Change, error) {
+	options.Only = sources
+	return change(ctx, options, (*job).removeSources)
 }
 
 // RemoveCluster deletes the Deckfile's cluster, with all that it holds. It asks only if deck didn't make that cluster
@@ -84,11 +94,48 @@ func (j *job) remove(ctx context.Context, state provider.State, result *Change) 
 	return nil
 }
 
+func (j *job) removeSources(ctx context.Context, state provider.State, result *Change) error {
+	sources := j.options.Only
+	if len(sources) == 0 {
+		return workspace.Usagef("name a source to remove")
+	}
+	if !state.Exists {
+		result.Summary = j.nothingTo("remove")
+		return nil
+	}
+	names := "source " + strings.Join(sources, ", ")
+	if err := j.confirmContext(fmt.Sprintf("Remove %s of deck %q from", names, j.Deck.Name)); err != nil {
+		return err
+	}
+	cluster, err := j.Provider.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	result.Cluster = cluster.Name
+	result.Removal, err = installer.RemoveSources(ctx, workspace.ForInstaller(cluster), j.Target, sources, j.installerOptions())
+	if errors.Is(err, installer.ErrNotInstalled) {
+		result.Summary = fmt.Sprintf("Nothing of %s is installed, so there is nothing to remove.", names)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	result.Changed = true
+	result.Summary = fmt.Sprintf("Removed %s.", names)
+	isRemoved := func(name string) bool { return slices.Contains(sources, name) }
+	if slices.ContainsFunc(j.Deck.Sources, func(s deckfile.Source) bool { return !s.Skip && slices.ContainsFunc(s.DependsOn, isRemoved) }) {
+		result.Summary += " When deck get makes it anew, the Jobs that depend on it run again."
+	}
+	return nil
+}
+
 // removeDeck also makes deck ps forget the deck, whether it has gone now or had before.
 func (j *job) removeDeck(ctx context.Context, cluster *provider.Cluster) (installer.Removal, error) {
 	removal, err := installer.Remove(ctx, workspace.ForInstaller(cluster), j.Target, j.installerOptions())
 	if err != nil && !errors.Is(err, installer.ErrNotInstalled) {
 		return removal, err
+	}
+	if j.ByContext() {
+		j.forgetBuilds(ctx)
 	}
 	if err := provider.Forget(j.asEnvironment(cluster)); err != nil {
 		return removal, err
@@ -109,6 +156,7 @@ func (j *job) removeCluster(ctx context.Context, state provider.State, result *C
 	if err != nil {
 		return err
 	}
+	j.forgetBuilds(ctx)
 	result.Changed = state.Exists
 	result.Summary = j.nothingTo("remove")
 	if state.Exists {

@@ -44,7 +44,9 @@ type Deck struct {
 	Hosts     []string
 	Notes     string
 	// Sources is nil if the field is absent.
-	Sources []Source
+	Sources  []Source
+	Builds   []Build
+	Forwards []Forward
 }
 
 // Type is the kind of thing that a source installs.

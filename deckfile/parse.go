@@ -28,7 +28,7 @@ const maxErrors = 100
 var (
 	topKeys     = []string{"version", "vars", "cluster", "readiness", "decks"}
 	clusterKeys = []string{"provider", "minVersion", "name", "nativeConfig", "images", "imageCache"}
-	deckKeys    = []string{"name", "namespace", "hosts", "notes", "sources"}
+	deckKeys    = []string{"name", "namespace", "hosts", "notes", "builds", "forwards", "sources"}
 	versions    = []string{"", "1", "1.0", "latest"}
 
 	// providers lists what cluster.provider may be. The parser and the schema both follow it.
@@ -40,7 +40,7 @@ var (
 )
 
 func isKey(name string) bool {
-	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys, ruleKeys), name)
+	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys, ruleKeys, buildKeys, syncKeys, forwardKeys), name)
 }
 
 type parser struct {
@@ -185,6 +185,8 @@ func (p *parser) deck(n *yaml.Node) Deck {
 		Namespace: cmp.Or(p.namespace(n), "default"),
 		Hosts:     p.matching(n, "hosts", hostname, "a host name, such as shop.local"),
 		Notes:     p.scalar(child(n, "notes"), "notes"),
+		Builds:    p.builds(n),
+		Forwards:  p.forwards(n),
 	}
 	nodes := p.list(n, "sources")
 	if len(nodes) > maxSources {

@@ -67,7 +67,7 @@ func (c *deckClient) engineOptions(ledger *inventory.Ledger, existing *kube.Exis
 	return engine.Options{
 		Writer: &apply.Writer{Client: c.client, Existing: existing, Ledger: ledger, Images: c.cluster.Images, Info: c.Info, Warn: c.Warn},
 		NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, NodeStarts: c.cluster.NodeStarts,
-		Rules: health.New(c.deck.Readiness), Wait: c.Wait, Timeout: c.Timeout,
+		Rules: health.New(c.deck.Readiness), Wait: c.Wait, Timeout: c.Timeout, AwaitBuild: c.AwaitBuild,
 		Progress: func(summary explain.Summary) { c.Progress(newSourceStatus(summary)) },
 	}
 }

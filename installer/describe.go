@@ -45,7 +45,7 @@ type PlannedObject struct {
 
 // PlannedNeed is one thing that an object waits for.
 type PlannedNeed struct {
-	// Type is applied, served, webhook, secret or pods.
+	// Type is applied, served, webhook, secret, pods or build.
 	Type   string `json:"type"`
 	Reason string `json:"reason"`
 	// Source is the one that provides it, if the deck does.
@@ -56,7 +56,7 @@ type PlannedNeed struct {
 }
 
 var (
-	needTypes = map[plan.NeedKind]string{plan.Applied: "applied", plan.Served: "served", plan.Answers: "webhook", plan.Exists: "secret", plan.HasPods: "pods"}
+	needTypes = map[plan.NeedKind]string{plan.Applied: "applied", plan.Served: "served", plan.Answers: "webhook", plan.Exists: "secret", plan.HasPods: "pods", plan.Built: "build"}
 	hookNames = map[plan.Phase]string{plan.PreHook: "pre", plan.PostHook: "post"}
 )
 

@@ -55,6 +55,8 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 	if err != nil {
 		return nil, err
 	}
+	c.warnOfSwitchedOff(deck.Order, ledger)
+	c.noteSourcesMadeAnew(ctx, deck.Order, ledger, existing)
 	if err := ledger.Record(ctx, deck.Records(), existing); err != nil {
 		return nil, err
 	}
@@ -64,7 +66,8 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 	// A Deckfile that lost its sources key is more likely cut short than meant to be empty.
 	if err == nil && c.deck.Sources != nil {
 		var pruned prune.Result
-		pruned, err = c.pruner(ledger, lease).Prune(ctx, prune.Wanted{Records: deck.Records(), Stages: deck.Order.Stages, Partial: len(c.deck.Only) > 0})
+		wanted := prune.Wanted{Records: deck.Records(), Stages: deck.Order.Stages, Partial: len(c.deck.Only) > 0, BeforePrune: c.BeforePrune}
+		pruned, err = c.pruner(ledger, lease).Prune(ctx, wanted)
 		result.Removal = newRemoval(pruned)
 	}
 	if err == nil {

@@ -4,6 +4,7 @@ package installer
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -28,9 +29,11 @@ type Deck struct {
 	Sources []sources.Source
 	// Readiness holds the Deckfile's rules for custom kinds.
 	Readiness []deckfile.ReadinessRule
+	// Builds names the images that the deck builds, without tags. Whatever names one waits for Options.AwaitBuild.
+	Builds []string
 	// HasPlaceholders says that its secrets have been replaced, so it mustn't overwrite real ones unasked.
 	HasPlaceholders bool
-	// Only, if not empty, limits the run to these sources and all that they need.
+	// Only, if not empty, limits a plan to these sources and all that they need.
 	Only []string
 }
 
@@ -65,12 +68,20 @@ type Options struct {
 	DeleteClaims bool
 	// NoHooks skips the delete hooks of the charts that Remove uninstalls, or that Install prunes.
 	NoHooks bool
+	// AwaitBuild returns the reference that stands for one of Deck.Builds, once the cluster can run it. It is called from
+	// several goroutines. If it is nil or returns "", the image stays as the manifests name it.
+	AwaitBuild func(ctx context.Context, image string) (string, error)
+	// BeforePrune, if set, is called before Install deletes what has left the deck. Its error ends the run.
+	BeforePrune func(ctx context.Context) error
 }
 
 func (o Options) withDefaults() Options {
 	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
 	if o.Progress == nil {
 		o.Progress = func(SourceStatus) {}
+	}
+	if o.AwaitBuild == nil {
+		o.AwaitBuild = func(context.Context, string) (string, error) { return "", nil }
 	}
 	if o.Confirm == nil {
 		o.Confirm = func(string) bool { return false }

@@ -46,6 +46,7 @@ func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Pla
 	count := len(deck.Sources)
 	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.From(ctx)}
 	p.input.Rules = deck.Readiness
+	p.input.Builds = deck.Builds
 	p.input.Produces = health.New(deck.Readiness).Secrets
 	p.input.Sources = make([]plan.Source, count)
 	problems := make([]error, count)
@@ -112,6 +113,8 @@ func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) erro
 			return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
 		}
 		p.crds[i] = preview.CRDs
+		c.UpgradeHooks = preview.UpgradeHooks
+		in.HookImages = slices.Concat(preview.UpgradeHooks.Images, preview.DeleteHooks.Images)
 		in.Entries = preview.Entries
 		for _, value := range preview.Garbled {
 			in.Warnings = append(in.Warnings, fmt.Sprintf("source %q: the chart loses the digits of the value %s, which Helm reads as a float, as in 1e+06. Put it in quotes.", in.Name, value))
@@ -182,6 +185,9 @@ func (p *Plan) Objects() []*unstructured.Unstructured {
 	}
 	return objects
 }
+
+// Builds returns those of Deck.Builds that the planned objects name.
+func (p *Plan) Builds() []string { return p.order.Builds() }
 
 // Hide returns text without the values of the secrets that the plan knows.
 func (p *Plan) Hide(text string) string { return p.mask.Text(text) }

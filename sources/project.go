@@ -28,6 +28,9 @@ type Options struct {
 	IgnoreLock bool
 	// Warn, if set, is told of what is doubtful but not wrong. It is called from several goroutines.
 	Warn func(message string)
+	// Reading, if set, is told each file on this machine before it is read, whether or not it exists, and each folder
+	// before it is listed. It is called from several goroutines.
+	Reading func(path string)
 }
 
 // Project is a Deckfile and the place that its relative refs resolve against.
@@ -83,7 +86,7 @@ func newProject(options Options) *Project {
 		options.Warn = func(string) {}
 	}
 	fetcher := &fetch.Fetcher{Offline: options.Offline, Warn: options.Warn}
-	return &Project{options: options, resolver: &location.Resolver{Fetcher: fetcher, Trust: options.Trust, Warn: options.Warn}}
+	return &Project{options: options, resolver: &location.Resolver{Fetcher: fetcher, Trust: options.Trust, Warn: options.Warn, Reading: options.Reading}}
 }
 
 // Close removes the project's temporary files. What Load has returned stays valid.

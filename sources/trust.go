@@ -19,6 +19,12 @@ func (p *Project) Reaches(decks []deckfile.Deck, clusterFiles []string) []string
 	var list []string
 	refs := slices.Clone(clusterFiles)
 	for _, deck := range decks {
+		for _, build := range deck.Builds {
+			if p.bundle == nil {
+				list = append(list, describeBuild(build))
+				refs = append(refs, build.Context, dockerfileOf(build))
+			}
+		}
 		for _, s := range deck.Sources {
 			if s.Skip {
 				continue

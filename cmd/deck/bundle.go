@@ -52,6 +52,9 @@ func (c *invocation) bundle(ctx context.Context) error {
 		if len(secrets) > 0 {
 			c.Warn("the bundle holds Secret " + words.Some(secrets, 5) + ", readable unless SOPS encrypted it. deck report writes one to share.")
 		}
+		if len(w.Deck.Builds) > 0 {
+			c.Warn("the bundle holds no build, so a replay has to pull those images under the names that the manifests give them.")
+		}
 		c.Print("Wrote %s. deck get %[1]s replays it.", result.Path)
 		return nil
 	})

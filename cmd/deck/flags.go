@@ -15,17 +15,17 @@ import (
 
 // settings holds the flags of every command.
 type settings struct {
-	name, instance, provider, context, output, file string
+	name, instance, provider, context, output, file, registry string
 
-	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks bool
+	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks, follow bool
 
-	varFlags, onlyFlags  cli.StringSlice
-	timeoutFlag, ttlFlag string
+	varFlags, onlyFlags             cli.StringSlice
+	timeoutFlag, ttlFlag, sinceFlag string
 
 	// parse fills these in.
-	vars         map[string]string
-	only         []string
-	timeout, ttl time.Duration
+	vars                map[string]string
+	only                []string
+	timeout, ttl, since time.Duration
 }
 
 func (c *invocation) flags() []cli.Flag {
@@ -45,7 +45,10 @@ func (c *invocation) flags() []cli.Flag {
 		text(&c.context, "context", "use this kubeconfig `CONTEXT`, not the Deckfile's cluster"),
 		text(&c.provider, "provider", "use this `PROVIDER`, such as k3d, kind, bare or kubectlctx"),
 		&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", Destination: &c.varFlags, KeepSpace: true},
-		&cli.StringSliceFlag{Name: "only", Usage: "install only this `SOURCE` and all that it needs", Destination: &c.onlyFlags},
+		&cli.StringSliceFlag{Name: "only", Usage: "work only on this `SOURCE`; an install adds all that it needs", Destination: &c.onlyFlags},
+		text(&c.registry, "registry", "push the deck's builds to `HOST/PREFIX`, and run them from there"),
+		flag(&c.follow, "follow", "go on, through new pods and restarts", "f"),
+		text(&c.sinceFlag, "since", "leave out the lines that are older than this `DURATION`"),
 		text(&c.instance, "instance", "use a separate environment called `NAME`, with ports of its own"),
 		text(&c.ttlFlag, "ttl", "let deck gc remove the environment after this `DURATION`"),
 		flag(&c.recreate, "recreate", "delete the cluster and make it anew"),
@@ -68,6 +71,9 @@ func (s *settings) parse(command string) (err error) {
 	if s.output != "" && s.output != "text" && s.output != "json" && (s.output != "mermaid" || command != "plan") {
 		return fmt.Errorf("deck %s can't print %q. Use -o text or -o json", command, s.output)
 	}
+	if s.output == "json" && (command == "dev" || command == "forward" || s.follow) {
+		return fmt.Errorf("deck %s goes on until you end it, so it has no result to print as JSON. Drop -o json", command)
+	}
 	s.provider = strings.ToLower(s.provider)
 	if s.noCluster || s.context != "" {
 		if s.provider != "" && s.provider != workspace.ContextProvider {
@@ -87,6 +93,9 @@ func (s *settings) parse(command string) (err error) {
 		s.only = append(s.only, strings.Split(list, ",")...)
 	}
 	if s.timeout, err = positiveDuration("--timeout", s.timeoutFlag); err != nil {
+		return err
+	}
+	if s.since, err = positiveDuration("--since", s.sinceFlag); err != nil {
 		return err
 	}
 	s.ttl, err = positiveDuration("--ttl", s.ttlFlag)

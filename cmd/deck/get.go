@@ -21,20 +21,32 @@ func (c *invocation) get(ctx context.Context) error {
 	if errors.Is(err, workspace.ErrInstall) {
 		err = fmt.Errorf("%w\n%s", err, report.StillRunning)
 	}
-	if env.Origin != "" && ctx.Err() == nil {
-		subject := report.Subject{Origin: env.Origin, Deck: env.Deck, Instance: c.instance}
-		if err := subject.NoteOutcome(err, c.replayFlags()); err != nil {
-			c.Debug(fmt.Sprintf("the failure can't be kept for deck report: %v", err))
-		}
+	if ctx.Err() == nil {
+		c.noteOutcome(env, err)
 	}
 	if err != nil {
 		return err
 	}
 	c.PrintSummary(env)
+	c.printMissingHosts(env)
+	return nil
+}
+
+// noteOutcome keeps a failure for deck report, or forgets the last one.
+func (c *invocation) noteOutcome(env *deck.Environment, failure error) {
+	if env.Origin == "" {
+		return
+	}
+	subject := report.Subject{Origin: env.Origin, Deck: env.Deck, Instance: c.instance}
+	if err := subject.NoteOutcome(failure, c.replayFlags()); err != nil {
+		c.Debug(fmt.Sprintf("the failure can't be kept for deck report: %v", err))
+	}
+}
+
+func (c *invocation) printMissingHosts(env *deck.Environment) {
 	if missing := hosts.Missing(env.Hosts); len(missing) > 0 {
 		c.Print("\nYour hosts file lacks %s. To add that: sudo deck hosts write", words.Some(missing, 3))
 	}
-	return nil
 }
 
 // replayFlags returns the flags that a replay of this get needs in order to fail the same way.
@@ -74,8 +86,13 @@ func (c *invocation) plan(ctx context.Context) error {
 }
 
 func (c *invocation) remove(ctx context.Context) error {
-	if c.cluster {
+	switch {
+	case c.cluster && len(c.only) > 0:
+		return workspace.Usagef("--only removes one source, and --cluster all that there is. Drop one")
+	case c.cluster:
 		return c.showChange(deck.RemoveCluster(ctx, c.options(ctx)))
+	case len(c.only) > 0:
+		return c.showChange(deck.RemoveSources(ctx, c.options(ctx), c.only...))
 	}
 	return c.showChange(deck.Remove(ctx, c.options(ctx)))
 }

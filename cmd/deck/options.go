@@ -15,7 +15,8 @@ func (c *invocation) options(ctx context.Context) deck.Options {
 	return deck.Options{
 		Location: cmp.Or(c.args...), Name: c.name, Vars: c.vars, Instance: c.instance, Provider: c.provider, Context: c.context,
 		Only: c.only, Offline: c.offline, Trust: c.trust, Wait: c.wait, Timeout: c.timeout, TTL: c.ttl, Recreate: c.recreate,
-		NoHooks: c.noHooks, Progress: c.Progress, Info: c.Info, Warn: c.Warn, Debug: c.Debug,
+		NoHooks: c.noHooks, Registry: c.registry, Follow: c.follow, Since: c.since,
+		Progress: c.Progress, Info: c.Info, Warn: c.Warn, Debug: c.Debug,
 		Confirm:      func(question string) bool { return c.yes || c.Ask(ctx, question) },
 		ConfirmTrust: func(deckfile string, requests []string) bool { return c.confirmTrust(ctx, deckfile, requests) },
 	}

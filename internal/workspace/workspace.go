@@ -38,6 +38,8 @@ type Options struct {
 	Info, Warn, Debug func(message string)
 
 	ConfirmTrust func(deckfile string, requests []string) bool
+	// Reading, if set, is told each path on this machine that the Deckfile and its sources are read from.
+	Reading func(path string)
 }
 
 // Workspace is a checked Deckfile with the deck and the cluster that were picked from it.
@@ -59,7 +61,7 @@ func Open(ctx context.Context, options Options) (*Workspace, error) {
 		return nil, Usage(err)
 	}
 	project, err := sources.Open(ctx, options.Location, sources.Options{
-		Offline: options.Offline, Trust: options.Trust, IgnoreLock: options.IgnoreLock, Warn: options.Warn,
+		Offline: options.Offline, Trust: options.Trust, IgnoreLock: options.IgnoreLock, Warn: options.Warn, Reading: options.Reading,
 	})
 	if err != nil {
 		return nil, Usage(err)
@@ -113,6 +115,9 @@ func (w *Workspace) check() (err error) {
 
 	w.Target = installer.Deck{Name: w.Deck.Name, Namespace: w.Deck.Namespace, Origin: w.Origin, Only: o.Only, HasPlaceholders: w.IsReport}
 	w.Target.Readiness = w.File.Readiness
+	for _, build := range w.Deck.Builds {
+		w.Target.Builds = append(w.Target.Builds, build.Image)
+	}
 	w.Project.Namespace = w.Deck.Namespace
 	if w.ByContext() {
 		w.Target.Instance = o.Instance

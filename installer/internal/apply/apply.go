@@ -103,7 +103,7 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 // wroteBefore reports whether the last write of a node's object was of this very content.
 func (w *Writer) wroteBefore(n *plan.Node, o *object.Object) bool {
 	entry := w.Ledger.Get(n.Key)
-	return entry.Hash == object.Hash(o) && entry.ResourceVersion != "" && !n.Shared && !n.Phase.IsHook()
+	return entry.Hash == object.Hash(o) && entry.ResourceVersion != "" && !entry.Rerun && !n.Shared && !n.Phase.IsHook()
 }
 
 // change makes the write, with all that goes with it. Live is nil if the object isn't known to exist.
@@ -113,7 +113,7 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 	if len(n.ReadBy) > 0 {
 		o, outcome.RestartsReaders, err = w.restamp(ctx, t, o)
 	} else if live != nil && object.RunsToCompletion(key.GroupKind) {
-		err = w.deleteIfStale(ctx, key, o, n.Phase.IsHook())
+		err = w.deleteIfStale(ctx, n, o)
 	}
 	if err != nil {
 		return Outcome{}, err

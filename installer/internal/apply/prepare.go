@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/internal/imagename"
 )
 
 // imagesAnnotation holds the IDs of a pod's locally built images, so that a new build changes the template.
@@ -25,7 +25,22 @@ func (w *Writer) prepare(t Task) *object.Object {
 	if t.Node.Phase == plan.Main {
 		o = t.Chart.Mark(o)
 	}
-	return withImageIDs(withoutPlaceholderCA(o), w.Images)
+	built := w.builtImages(t.Node)
+	o = object.WithImages(withoutPlaceholderCA(o), built)
+	if t.Node.GroupKind == object.Pod {
+		return withImageIDs(o, w.Images, slices.Collect(maps.Values(built))) // so that it is made anew
+	}
+	return withImageIDs(o, w.Images, nil)
+}
+
+// builtImages maps the images of a node that the deck has built to their references.
+func (w *Writer) builtImages(n *plan.Node) map[string]string {
+	if len(n.Builds) == 0 {
+		return nil
+	}
+	refs := w.Ledger.Notes().Builds
+	maps.DeleteFunc(refs, func(image, _ string) bool { return !slices.Contains(n.Builds, image) })
+	return refs
 }
 
 // withoutPlaceholderCA keeps a stand-in for a caBundle from being refused, or from overwriting the real one.
@@ -51,25 +66,25 @@ func isPlaceholderCA(client map[string]any) bool {
 	return present && !object.IsCA(object.Text(client, "caBundle"))
 }
 
-// withImageIDs marks a workload with the IDs of those of its images that were built on this machine.
-func withImageIDs(o *object.Object, images map[string]string) *object.Object {
-	if len(images) == 0 || object.TemplateFields(o) == nil {
+// withImageIDs marks a workload with the IDs of those of its images that are in cluster.images, and with some more.
+func withImageIDs(o *object.Object, images map[string]string, ids []string) *object.Object {
+	if len(images)+len(ids) == 0 || object.TemplateFields(o) == nil {
 		return o
 	}
 	o = o.DeepCopy()
-	template, ids := object.TemplateFields(o), map[string]bool{}
-	for _, container := range slices.Concat(object.Maps(template, "spec", "initContainers"), object.Maps(template, "spec", "containers")) {
-		name, err := reference.ParseDockerRef(object.Text(container, "image"))
-		if err != nil || images[name.String()] == "" {
+	for _, container := range object.Containers(o) {
+		id := images[imagename.Full(object.Text(container, "image"))]
+		if id == "" {
 			continue
 		}
-		ids[images[name.String()]] = true
+		ids = append(ids, id)
 		if container["imagePullPolicy"] != "Never" {
 			container["imagePullPolicy"] = "IfNotPresent" // Always, the default for :latest, would go to a registry
 		}
 	}
 	if len(ids) > 0 {
-		annotateTemplate(o, imagesAnnotation, strings.Join(slices.Sorted(maps.Keys(ids)), ","))
+		slices.Sort(ids)
+		annotateTemplate(o, imagesAnnotation, strings.Join(slices.Compact(ids), ","))
 	}
 	return o
 }

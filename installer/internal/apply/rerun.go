@@ -12,6 +12,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/prune"
 )
 
@@ -19,8 +20,11 @@ import (
 // because the cluster still has the event. The TTL takes a failed one just the same.
 func (w *Writer) HasSucceeded(ctx context.Context, key object.Key) bool {
 	entry := w.Ledger.Get(key)
-	if entry.ResourceVersion == "" || !entry.Unfinished {
-		return entry.ResourceVersion != ""
+	if entry.ResourceVersion == "" || entry.Rerun {
+		return false
+	}
+	if !entry.Unfinished {
+		return true
 	}
 	query := kube.Query{Kind: object.Event, Namespace: key.Namespace, Fields: "involvedObject.kind=Job,reason=Completed,involvedObject.name=" + key.Name}
 	events, _ := w.Client.List(ctx, query) // without them, it isn't known
@@ -29,8 +33,10 @@ func (w *Writer) HasSucceeded(ctx context.Context, key object.Key) bool {
 	})
 }
 
-// deleteIfStale deletes a Job or Pod that has to run again: a hook's, one that failed, or a Pod with an older image or config.
-func (w *Writer) deleteIfStale(ctx context.Context, key object.Key, wanted *object.Object, hook bool) error {
+// deleteIfStale deletes a Job or Pod that has to run again: a hook's, one that failed, a Job whose last run no
+// longer counts, or a Pod with an older image or config.
+func (w *Writer) deleteIfStale(ctx context.Context, n *plan.Node, wanted *object.Object) error {
+	key := w.Client.Resolve(n.Key)
 	live, err := w.Client.Get(ctx, key)
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -41,7 +47,11 @@ func (w *Writer) deleteIfStale(ctx context.Context, key object.Key, wanted *obje
 	differs := func(annotation string) bool {
 		return live.GetAnnotations()[annotation] != wanted.GetAnnotations()[annotation]
 	}
-	if hook || differs(imagesAnnotation) || differs(configAnnotation) || object.StatusOf(live).Failed {
+	rerun := w.Ledger.Get(n.Key).Rerun
+	if rerun {
+		w.Info(fmt.Sprintf("a source that %s depends on was made anew, so it runs again", key))
+	}
+	if rerun || n.Phase.IsHook() || differs(imagesAnnotation) || differs(configAnnotation) || object.StatusOf(live).Failed {
 		_, err = w.Discarder().ToRunAgain(ctx, live)
 	}
 	return err

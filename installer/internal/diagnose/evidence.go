@@ -11,6 +11,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/podsecrets"
 	"github.com/getdeck/deck/internal/redact"
 )
 
@@ -29,7 +30,7 @@ func Evidence(ctx context.Context, client *kube.Client, namespaces []string) map
 	failing := 0
 	mask := redact.From(ctx)
 	for _, namespace := range namespaces {
-		learned := learnNamespace(ctx, client, mask, namespace)
+		learned := podsecrets.LearnNamespace(ctx, client.Secrets(namespace), mask)
 		list, _ := client.List(ctx, kube.Query{Kind: object.Event, Namespace: namespace})
 		for _, o := range list {
 			events = append(events, object.As[corev1.Event](o.Object))
@@ -40,7 +41,7 @@ func Evidence(ctx context.Context, client *kube.Client, namespaces []string) map
 				continue
 			}
 			failing++
-			if withheld := learnPod(ctx, client, mask, object.As[corev1.Pod](o.Object), learned); withheld != "" {
+			if withheld := learned.LearnPod(ctx, new(object.As[corev1.Pod](o.Object))); withheld != "" {
 				files[fmt.Sprintf("logs/%s/%s/left-out.txt", namespace, o.GetName())] = "This pod's log is left out, since " + withheld + ".\n"
 			} else {
 				addLogs(ctx, client, o, files)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/podsecrets"
 	"github.com/getdeck/deck/internal/redact"
 )
 
@@ -25,7 +26,7 @@ func pod(ctx context.Context, client *kube.Client, p corev1.Pod, subject string)
 		return cause
 	}
 	mask := redact.From(ctx)
-	withheld := learnPod(ctx, client, mask, p, learnNamespace(ctx, client, mask, p.Namespace))
+	withheld := podsecrets.LearnNamespace(ctx, client.Secrets(p.Namespace), mask).LearnPod(ctx, &p)
 	if withheld != "" && len(cause.Log) > 0 {
 		cause.Log = nil
 		cause.Lines = append(cause.Lines, "whose log is left out, since "+withheld)

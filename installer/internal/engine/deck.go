@@ -29,6 +29,7 @@ type Chart struct {
 	release.Chart
 	// PreviewError may only mean that the chart needs a cluster in order to render.
 	PreviewError error
+	UpgradeHooks release.Hooks
 
 	// rendered says that this run has rendered it, and existed that the release had a revision before that.
 	rendered, existed bool
@@ -72,7 +73,7 @@ func (d *Deck) Records() (records inventory.Records) {
 		if !certain[n] && n.Phase != plan.Ensure || n.Skipped != "" {
 			continue
 		}
-		entry := inventory.EntryFor(n.Key, n.Stages[0].Name)
+		entry := entryFor(n)
 		entry.Hook = n.Phase.IsHook()
 		if n.Phase >= plan.PreHook {
 			entry.Release = d.chartOf(n).ID()
@@ -89,6 +90,16 @@ func (d *Deck) Records() (records inventory.Records) {
 		records.Entries = append(records.Entries, inventory.EntryFor(home, ""))
 	}
 	return records
+}
+
+func entryFor(n *plan.Node) inventory.Entry {
+	var sources []string
+	for _, stage := range n.Stages {
+		sources = append(sources, stage.Name)
+	}
+	entry := inventory.EntryFor(n.Key, "")
+	entry.SetSources(sources)
+	return entry
 }
 
 // recordsFor is Records without the releases of other sources. One that has just been rendered may yet be refused

@@ -38,6 +38,8 @@ type Options struct {
 	// Wait requires every source to be ready, and Timeout bounds each that has none of its own.
 	Wait    bool
 	Timeout time.Duration
+	// AwaitBuild returns the reference that stands for a built image, once the cluster can run it.
+	AwaitBuild func(ctx context.Context, image string) (string, error)
 	// Progress is told each change of a source. It must not block.
 	Progress func(explain.Summary)
 }
@@ -87,6 +89,7 @@ func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summar
 		inbox: newInbox(running, options), calls: make(chan func()),
 		reporters: make([]reporter, sources), bridges: make([]*helmBridge, sources), previous: map[plan.ID]*object.Object{},
 	}
+	e.forgetFormerBuilds()
 	e.RememberConfig(running, deck.Order.Nodes)
 	err := e.loop(running)
 	if e.failure != nil {
@@ -158,6 +161,9 @@ func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {
 	}
 	for _, stuck := range decisions.StuckPods {
 		go e.replacePod(ctx, stuck)
+	}
+	for _, image := range decisions.Builds {
+		go e.awaitBuild(ctx, image)
 	}
 	for _, n := range decisions.Writes {
 		task := apply.Task{Node: n, Chart: e.deck.chartOf(n), Previous: e.previous[n.ID]}

@@ -27,7 +27,7 @@ type helmBridge struct {
 }
 
 func newHelmBridge(ctx context.Context, e *engine, source int) *helmBridge {
-	return &helmBridge{ctx: ctx, engine: e, source: source, chart: e.deck.Charts[source].Chart, resume: make(chan struct{}, 1)}
+	return &helmBridge{ctx: ctx, engine: e, source: source, chart: e.chartToInstall(source), resume: make(chan struct{}, 1)}
 }
 
 func (b *helmBridge) run() {

@@ -96,7 +96,9 @@ func lookUp(ctx context.Context, order *plan.Plan, options Options) (map[plan.ID
 		}
 		// What can't be read counts as absent, and its dry run says why.
 		live, _ := options.Existing.Lookup(ctx, n.Key)
-		if live != nil {
+		if options.Ledger.Get(n.Key).Rerun {
+			presence[n.ID] = schedule.Outdated
+		} else if live != nil {
 			presence[n.ID] = schedule.Present
 		} else if object.HasTTL(n.Object) && options.HasSucceeded(ctx, n.Key) {
 			presence[n.ID] = schedule.Expired

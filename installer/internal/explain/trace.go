@@ -76,6 +76,9 @@ func (p tracer) dormant(it *schedule.Item, subject string, depth int) Trail {
 }
 
 func (p tracer) need(need plan.Need, depth int) (t Trail) {
+	if need.Kind == plan.Built {
+		return Trail{root: need.What}
+	}
 	if need.On == nil {
 		return p.undefinedKind(need)
 	}

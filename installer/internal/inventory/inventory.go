@@ -5,6 +5,7 @@ package inventory
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,6 +30,7 @@ type Inventory struct {
 	Origin   string    `json:"origin"`
 	Releases []Release `json:"releases,omitempty"`
 	Entries  []Entry   `json:"entries"`
+	Notes
 	// Problem says why it can't be read. Of the fields above, only Namespace is then set.
 	Problem error `json:"-"`
 
@@ -74,6 +76,8 @@ type Entry struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 	Source    string `json:"source"`
+	// AlsoIn names the other sources that list it, one to a line.
+	AlsoIn string `json:"alsoIn,omitempty"`
 	// Origin is set if another Deckfile than the inventory's installed it.
 	Origin string `json:"origin,omitempty"`
 	// Release is namespace/name of the release that holds it.
@@ -96,6 +100,8 @@ type Entry struct {
 	UID string `json:"uid,omitempty"`
 	// Unfinished says that it is a Job that no run has seen succeed, which matters once its TTL has taken it.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Rerun says that it is a Job whose last run no longer counts, since a source that it depends on was made anew.
+	Rerun bool `json:"rerun,omitempty"`
 	// Planned says that no write of it is known, so an object of its name may be anyone's.
 	Planned bool `json:"planned,omitempty"`
 
@@ -118,6 +124,22 @@ type sighting struct {
 func (e Entry) storesAs(other Entry) bool {
 	e.sighting = other.sighting
 	return e == other
+}
+
+// OtherSources returns the sources besides Source that list the object.
+func (e Entry) OtherSources() []string {
+	return strings.FieldsFunc(e.AlsoIn, func(r rune) bool { return r == '\n' })
+}
+
+// SetSources notes the sources that list the object, of which there is at least one.
+func (e *Entry) SetSources(sources []string) {
+	e.Source = sources[0]
+	e.AlsoIn = strings.Join(sources[1:], "\n")
+}
+
+// IsJob reports whether the object is a Job that deck has made, and no hook.
+func (e Entry) IsJob() bool {
+	return e.Key().GroupKind == object.Job && !e.Hook && !e.Found && !e.Planned
 }
 
 // IsDeleteHook reports whether the object was written by the removal of its release.
@@ -143,6 +165,27 @@ func EntryFor(key object.Key, source string) Entry {
 type Records struct {
 	Entries  []Entry
 	Releases []Release
+}
+
+// Of returns the records of some sources.
+func (r Records) Of(sources ...string) (picked Records) {
+	for _, release := range r.Releases {
+		if slices.Contains(sources, release.Source) {
+			picked.Releases = append(picked.Releases, release)
+		}
+	}
+	for _, entry := range r.Entries {
+		isItsRelease := func(release Release) bool { return release.ID() == entry.Release }
+		if slices.Contains(sources, entry.Source) || entry.IsDeleteHook() && slices.ContainsFunc(picked.Releases, isItsRelease) {
+			picked.Entries = append(picked.Entries, entry)
+		}
+	}
+	return picked
+}
+
+// HoldsAnything reports whether there is a record of more than a namespace, which outlives its source.
+func (r Records) HoldsAnything() bool {
+	return len(r.Releases) > 0 || slices.ContainsFunc(r.Entries, func(e Entry) bool { return e.Key().GroupKind != object.Namespace })
 }
 
 // Name returns the name of a deck's Secret and Lease.

@@ -35,6 +35,7 @@ type Ledger struct {
 	entries  map[object.Key]*Entry
 	order    []object.Key
 	releases []Release
+	notes    Notes
 	// dirty says that something isn't stored yet, and urgent that it must be before the next write.
 	dirty, urgent bool
 
@@ -74,6 +75,7 @@ func Open(ctx context.Context, client *kube.Client, deck Deck, namespaces []stri
 func (l *Ledger) loadOwn(stored *Inventory) {
 	l.Installed = true
 	l.revision = stored.revision
+	l.notes = stored.Notes
 	l.dirty = stored.Origin != l.Deck.Origin
 	for _, entry := range stored.Entries {
 		entry.Origin = cmp.Or(entry.Origin, stored.Origin)

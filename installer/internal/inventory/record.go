@@ -55,6 +55,7 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 	}
 	old.ChangedSource = old.ChangedSource || old.Source != entry.Source
 	old.Source = entry.Source
+	old.AlsoIn = entry.AlsoIn
 	old.Release = entry.Release
 	old.Hook = entry.Hook
 	// Data doesn't change hands because another Deckfile has a claim of the same name.
@@ -137,6 +138,7 @@ func (l *Ledger) Wrote(key object.Key, hash string, meta *kube.Meta) {
 		entry.ResourceVersion = meta.ResourceVersion
 		entry.UID = ShortUID(meta)
 		entry.Planned = false
+		entry.Rerun = false
 		entry.written = true
 	})
 }
@@ -152,6 +154,11 @@ func (l *Ledger) SetShipper(key object.Key, shipper object.Shipper, shape string
 		entry.ShippedBy = shipper
 		entry.Shape = shape
 	})
+}
+
+// HandOver leaves an object to the other sources that list it.
+func (l *Ledger) HandOver(key object.Key, sources []string) {
+	l.update(key, func(entry *Entry) { entry.SetSources(sources) })
 }
 
 // Invalidate notes that the next run must write an object again.

@@ -75,6 +75,7 @@ func (l *Ledger) save(ctx context.Context) error {
 	stored, all := l.header(), l.All()
 	stored.Entries = all.Entries
 	stored.Releases = all.Releases
+	stored.Notes = l.Notes()
 	for i, entry := range stored.Entries {
 		if entry.Origin == stored.Origin {
 			stored.Entries[i].Origin = ""

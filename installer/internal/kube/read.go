@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/getdeck/deck/installer/internal/object"
 )
@@ -92,6 +93,11 @@ func (c *Client) ListMeta(ctx context.Context, q Query) ([]Meta, error) {
 		return nil, err
 	}
 	return list.Items, nil
+}
+
+// Secrets returns the client of a namespace's Secrets.
+func (c *Client) Secrets(namespace string) coreclient.SecretInterface {
+	return c.retrying.core.Secrets(namespace)
 }
 
 // Logs returns the last lines of a container's log, or of its previous run.

@@ -52,6 +52,8 @@ type Source struct {
 	MustBeReady bool
 	// Omitted sources aren't installed, but their copy of a shared object still counts.
 	Omitted bool
+	// HookImages names the images of a chart's upgrade and delete hooks, which Entries may lack.
+	HookImages []string
 	// Warnings holds what was doubtful in its rendering.
 	Warnings []string
 }
@@ -65,6 +67,8 @@ type Input struct {
 	NamespaceLabels map[string]map[string]string
 	// NoPods skips what only a pod could bring about.
 	NoPods bool
+	// Builds names the images that the deck builds.
+	Builds []string
 	// Rules holds the Deckfile's readiness rules.
 	Rules []deckfile.ReadinessRule
 	// Produces, if set, returns the Secrets that an object's controller will make.
@@ -105,6 +109,8 @@ type Node struct {
 	// Reads holds the deck's ConfigMaps and Secrets whose change restarts it. ReadBy is the reverse, and
 	// is set on the copy that is written last. Both cover omitted sources too.
 	Reads, ReadBy []object.Key
+	// Builds names those of the deck's builds that it refers to.
+	Builds []string
 
 	index  int
 	vertex int
@@ -128,16 +134,19 @@ const (
 	Exists
 	// HasPods is met when the workload On has its pods.
 	HasPods
+	// Built is met when Image is built, and the cluster can run it.
+	Built
 )
 
 // Need is one thing that a node waits for.
 type Need struct {
 	Kind NeedKind
-	// On is nil for a kind that nothing in the deck defines.
+	// On is nil for a build, and for a kind that nothing in the deck defines.
 	On      *Node
 	Key     object.Key
 	Served  schema.GroupVersionKind
 	Webhook string
+	Image   string
 	// Hard says that the server refuses the write without it.
 	Hard bool
 	// OrderOnly says that the node works without On, and merely has to come later if both are written.
@@ -239,6 +248,7 @@ var rules = []func(*planner){
 	(*planner).interceptedFirst,
 	(*planner).operatorWorkloads,
 	(*planner).configReaders,
+	(*planner).buildNeeds,
 }
 
 // New plans a deck.

@@ -110,6 +110,7 @@ func (s *sweep) deleteEarlierRun(ctx context.Context, key object.Key) error {
 // runHook writes one object of a delete hook, and waits for it if it runs.
 func (s *sweep) runHook(parent context.Context, hook release.DeleteHook) error {
 	key := s.keyOf(hook)
+	hook.Object = object.WithImages(hook.Object, s.Ledger.Notes().Builds)
 	hook.Object.SetNamespace(key.Namespace)
 	runs := object.RunsToCompletion(key.GroupKind)
 	if runs && s.NoPods {

@@ -49,11 +49,18 @@ type Wanted struct {
 	Stages []*plan.Stage
 	// Partial says that the run was limited to some sources, so that one which has left the deck stays too.
 	Partial bool
+	// BeforePrune, if set, is called when something is to be deleted. Its error prevents that.
+	BeforePrune func(context.Context) error
 }
 
 // Prune deletes what the inventory has and the deck no longer does.
 func (p Pruner) Prune(ctx context.Context, wanted Wanted) (Result, error) {
 	left := leftovers(p.Ledger.All(), wanted, p.Client.Kinds())
+	if wanted.BeforePrune != nil && deletesSomething(left) {
+		if err := wanted.BeforePrune(ctx); err != nil {
+			return Result{}, err
+		}
+	}
 	left = p.confirmOtherOrigin(left)
 	if len(left.Entries)+len(left.Releases) == 0 {
 		return Result{}, nil
@@ -66,17 +73,16 @@ func (p Pruner) Prune(ctx context.Context, wanted Wanted) (Result, error) {
 	return s.Result, err
 }
 
+// deletesSomething reports whether some of what has left a deck is of a kind that pruning deletes.
+func deletesSomething(left inventory.Records) bool {
+	return len(left.Releases) > 0 || slices.ContainsFunc(left.Entries, func(e inventory.Entry) bool { return !object.HoldsData(e.Key().GroupKind) })
+}
+
 // RemoveAll deletes all that the inventory lists, and then the inventory, unless that has to remember something.
 func (p Pruner) RemoveAll(ctx context.Context) (Result, error) {
-	if err := p.Ledger.Unreadable(); err != nil {
-		return Result{}, fmt.Errorf("nothing was removed: %w", err)
-	}
-	all, name := p.Ledger.All(), p.Ledger.Deck.Name
-	if other := p.otherOrigin(all); other != "" {
-		agreed := p.Confirm(fmt.Sprintf("Deck %q was installed from another Deckfile, %s. Remove it all the same?", name, other))
-		if !agreed {
-			return Result{}, fmt.Errorf("nothing was removed: deck %q was installed from %s. Use that Deckfile, or pass -y", name, other)
-		}
+	all := p.Ledger.All()
+	if err := p.confirmRemoval(all); err != nil {
+		return Result{}, err
 	}
 	s := p.newSweep()
 	s.deletesData = true

@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,7 +21,7 @@ import (
 
 const (
 	managedByLabel = "app.kubernetes.io/managed-by"
-	// digestLabel is on a revision, and identifies its chart with its dependencies, which Helm doesn't store.
+	// digestLabel is on a revision, and identifies its chart with its dependencies, which Helm doesn't store, and its HookInputs.
 	digestLabel = "deck.getdeck.dev/chart-digest-v1"
 	// actionLabel says whether a revision was an install or an upgrade.
 	actionLabel = "deck.getdeck.dev/action"
@@ -162,7 +163,12 @@ func (i *installing) announce(revision *helm.Release) (err error) {
 	return i.applier.Rendered(entries, i.previous)
 }
 
-func (c Chart) digest() string { return strings.TrimPrefix(c.Digest, "sha256:")[:32] }
+func (c Chart) digest() string {
+	if c.HookInputs != "" {
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(c.Digest+c.HookInputs)))[:32]
+	}
+	return strings.TrimPrefix(c.Digest, "sha256:")[:32]
+}
 
 // Installed describes the chart of the release's latest revision. It is nil if there is none.
 func (c Chart) Installed(client *kube.Client) (*chart.Metadata, error) {

@@ -6,6 +6,11 @@ import (
 
 // keepTime runs the sources' clocks, and fails the first source that is out of time.
 func (s *State) keepTime() {
+	// A build has a deadline of its own, and a first one often takes longer than any source may.
+	if s.isBuilding() {
+		s.lastTick = s.now
+		return
+	}
 	c := clocks{State: s, verdicts: map[*Source]bool{}}
 	for _, source := range s.Sources {
 		// The clock of one that the run doesn't wait for still runs until it is ready, since it bounds those that do.

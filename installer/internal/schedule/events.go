@@ -17,6 +17,8 @@ type Decisions struct {
 	Watches []kube.Query
 	// Probes are to be tried once. Each gives one Answered.
 	Probes []readiness.Probe
+	// Builds names the images to wait for. Each gives one Built.
+	Builds []string
 	// StartHelm holds the sources whose charts are to be installed now. Each gives Replanned when it is rendered,
 	// HelmOffered for each of its steps, and HelmReturned.
 	StartHelm []*Source
@@ -86,6 +88,12 @@ type Refused struct {
 	Err error
 }
 
+// Built says that the cluster can run an image, or why it can't.
+type Built struct {
+	Image string
+	Err   error
+}
+
 // Replanned brings the plan in which a chart's real objects have replaced its preview.
 type Replanned struct{ Plan *plan.Plan }
 
@@ -110,6 +118,7 @@ func (Answered) isEvent()     {}
 func (Written) isEvent()      {}
 func (PodDeleted) isEvent()   {}
 func (Refused) isEvent()      {}
+func (Built) isEvent()        {}
 func (Replanned) isEvent()    {}
 func (HelmOffered) isEvent()  {}
 func (HelmReturned) isEvent() {}

@@ -26,11 +26,11 @@ func (source *Source) RenderItem() *Item {
 	return source.Items[slices.IndexFunc(source.Items, func(it *Item) bool { return it.Phase == plan.Render })]
 }
 
-// chartIsParked reports whether a chart's objects wait behind something that may take long: a hook, or a need of
-// its rendering that isn't even applied. They then count as parked, since what they wait for may be listed below.
+// chartIsParked reports whether a chart's objects wait behind something that may take long: a hook, a build, or a need
+// of its rendering that isn't even applied. They then count as parked, since what they wait for may be listed below.
 func (s *State) chartIsParked(source *Source) bool {
 	if render := source.RenderItem(); render.State != Applied {
-		return !s.WaitsForCluster(render)
+		return !s.WaitsForCluster(render) || render.Need().Kind == plan.Built
 	}
 	return len(source.Helm.Step) > 0
 }

@@ -61,6 +61,8 @@ func (p *Progress) holds(need plan.Need) bool {
 		return p.WebhookProblem(p.Item(need.On), need.Webhook).Reason == ""
 	case plan.Exists:
 		return p.Facts.Exists(need.Key)
+	case plan.Built:
+		return p.builds[need.Image]
 	case plan.HasPods:
 		return p.Facts.HasPods(need.On.Object) || p.Item(need.On).Verdict.Ready
 	}

@@ -39,11 +39,13 @@ type Progress struct {
 	// conditions holds each condition that an item has come to, and unmet those that don't hold yet.
 	conditions map[conditionKey]*condition
 	unmet      []*condition
+	// builds holds each image that has been asked for, and whether it is built.
+	builds map[string]bool
 }
 
 func newProgress(order *plan.Plan, options Options) Progress {
 	facts := &readiness.Facts{Kinds: options.Kinds, NoPods: options.NoPods, HostPorts: options.HostPorts, Rules: options.Rules, NodeStarts: options.NodeStarts}
-	p := Progress{options: options, Facts: facts}
+	p := Progress{options: options, Facts: facts, builds: map[string]bool{}}
 	for range order.Stages {
 		p.Sources = append(p.Sources, &Source{})
 	}

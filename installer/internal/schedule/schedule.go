@@ -12,7 +12,6 @@
 package schedule
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -68,7 +67,7 @@ type Failure struct {
 	Item *Item
 	// Wait can never hold.
 	Wait *UnmetWait
-	// Err is Helm's.
+	// Err is Helm's, or a build's.
 	Err error
 }
 
@@ -86,8 +85,11 @@ func New(order *plan.Plan, options Options) *State {
 func (s *State) Step(now time.Time, events ...Event) Decisions {
 	s.now = now
 	s.Facts.Now = now
-	s.beganAt = cmp.Or(s.beganAt, now)
 	s.out = Decisions{}
+	if s.beganAt.IsZero() {
+		s.beganAt = now
+		s.askForBuilds()
+	}
 	s.retrySooner = false
 	for _, event := range events {
 		s.take(event)
@@ -122,6 +124,8 @@ func (s *State) take(event Event) {
 		s.deleting--
 	case Refused:
 		s.refused(e)
+	case Built:
+		s.built(e)
 	case Replanned:
 		s.replan(e.Plan)
 	case HelmOffered:
@@ -156,6 +160,7 @@ func (s *State) dispatch() {
 // replan carries every item's progress over to another plan of the same deck.
 func (s *State) replan(order *plan.Plan) {
 	s.setPlan(order)
+	s.askForBuilds()
 	var waiting []*Item
 	for _, n := range order.Nodes {
 		if it := s.Item(n); it.State == Parked && it.Refusal == nil {

@@ -22,6 +22,8 @@ const (
 	Present
 	// Expired is a Job that has run, and that its TTL has taken since.
 	Expired
+	// Outdated is a Job that has to run again.
+	Outdated
 )
 
 // Survey works out the Progress of a deck from what is in the cluster now. It decides on no write.
@@ -74,6 +76,9 @@ func (s *Survey) judgeAll() {
 	s.items = nil
 	s.webhooks = nil
 	s.setPlan(s.Plan)
+	for _, image := range s.Plan.Builds() {
+		s.builds[image] = true // a survey builds nothing, so nothing is waiting for that
+	}
 	// The verdict on a custom object may rest on that on its operator.
 	for _, builtIn := range []bool{true, false} {
 		for _, n := range s.Plan.Nodes {
@@ -103,6 +108,8 @@ func (s *Survey) judgeIfPresent(it *Item) {
 	presence := s.presence[it.ID]
 	it.kept = presence == Present && it.ShippedBy != nil // a run may have left another's CRD in its place
 	switch {
+	case presence == Outdated:
+		it.setVerdict(readiness.Verdict{Status: object.Status{Reason: "has yet to run again, since a source that it depends on was made anew"}})
 	case presence == Present && it.canBeUnready() && it.Skipped == "":
 		it.setVerdict(s.Facts.Judge(s.subject(it)))
 		if object.IsWebhookConfiguration(it.GroupKind) {

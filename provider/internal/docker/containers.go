@@ -1,3 +1,4 @@
+// Package docker finds, inspects and removes the containers that a cluster's nodes run in.
 package docker
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
@@ -33,7 +35,7 @@ func withLabel(label string) filters.Args {
 
 // List returns the containers, running or not, that have a label (NAME or NAME=VALUE), or all for "".
 func List(ctx context.Context, label string) ([]types.Container, error) {
-	engine, err := Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
@@ -57,7 +58,7 @@ func ClusterNames(ctx context.Context, nameLabel string) ([]string, error) {
 
 // Nodes looks the cluster's containers up.
 func (c Cluster) Nodes(ctx context.Context) (Nodes, error) {
-	engine, err := Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return Nodes{}, err
 	}

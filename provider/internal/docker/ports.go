@@ -11,6 +11,7 @@ import (
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
@@ -52,7 +53,7 @@ func checkPorts(ctx context.Context, ports []driver.HostPort) error {
 				holder = "the container " + Name(c)
 			}
 		}
-		if holder == "" && IsLocal(ctx) && port.Taken() {
+		if holder == "" && dockerapi.IsLocal(ctx) && port.Taken() {
 			holder = "another program"
 		}
 		if holder != "" {

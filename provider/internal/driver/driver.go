@@ -38,6 +38,10 @@ type Driver interface {
 type ImageLoader interface {
 	// LoadImages gets the IDs of the images that it loaded last time, and returns those that the nodes have now.
 	LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error)
+	// LoadBuild copies an image whose tag never moves into each node that lacks it.
+	LoadBuild(ctx context.Context, ref string) error
+	// DropImages removes from each node the images that pick returns, given the full names of all that it has.
+	DropImages(ctx context.Context, pick func(names []string) ([]string, error)) error
 }
 
 // CacheUser is a Driver whose nodes can pull through the image caches.

@@ -18,6 +18,7 @@ import (
 	"github.com/docker/docker/errdefs"
 	k3dtypes "github.com/k3d-io/k3d/v5/pkg/types"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/provider/internal/docker"
@@ -157,7 +158,7 @@ type CacheSize struct {
 
 // CacheSizes returns the size of each image cache.
 func CacheSizes(ctx context.Context) ([]CacheSize, error) {
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +179,7 @@ func CacheSizes(ctx context.Context) ([]CacheSize, error) {
 func ClearCaches(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return err
 	}

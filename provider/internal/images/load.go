@@ -12,6 +12,7 @@ import (
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
@@ -101,7 +102,7 @@ func pipe(ctx context.Context, engine client.APIClient, names []string, node typ
 
 // LocalIDs returns the ID of each of cluster.images, under the full name that a node knows it by.
 func LocalIDs(ctx context.Context, names []string) (map[string]string, error) {
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/docker/go-connections/nat"
 	"github.com/k3d-io/k3d/v5/pkg/config/v1alpha5"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/internal/home"
-	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
@@ -57,7 +57,7 @@ func (d *Driver) assignPorts(ctx context.Context, simple *v1alpha5.SimpleConfig,
 		}
 	}
 	api := &simple.ExposeAPI
-	if api.Host == "" && api.HostIP == "" && docker.IsLocal(ctx) {
+	if api.Host == "" && api.HostIP == "" && dockerapi.IsLocal(ctx) {
 		api.Host = driver.Loopback
 		api.HostIP = driver.Loopback
 	}

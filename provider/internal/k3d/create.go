@@ -16,6 +16,7 @@ import (
 	"github.com/k3d-io/k3d/v5/pkg/runtimes"
 	k3dtypes "github.com/k3d-io/k3d/v5/pkg/types"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 	"github.com/getdeck/deck/provider/internal/images"
@@ -25,7 +26,7 @@ import (
 const tokenLength = 20
 
 func (d *Driver) Create(ctx context.Context) (map[int]int, error) {
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/docker/docker/client"
 	k3dtypes "github.com/k3d-io/k3d/v5/pkg/types"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
@@ -33,7 +34,7 @@ func (d *Driver) Save(ctx context.Context, r driver.Record) error {
 	if err := d.containers.Save(ctx, r); err != nil {
 		return err
 	}
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return err
 	}

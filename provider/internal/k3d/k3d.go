@@ -93,6 +93,14 @@ func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[
 	return images.Load(ctx, d.spec, d.containers, loaded)
 }
 
+func (d *Driver) LoadBuild(ctx context.Context, ref string) error {
+	return images.LoadBuild(ctx, d.spec.Log, d.containers, ref)
+}
+
+func (d *Driver) DropImages(ctx context.Context, pick func([]string) ([]string, error)) error {
+	return images.Drop(ctx, d.containers, pick)
+}
+
 // Remove does what k3d's ClusterDelete does, and also when no node was made or the nodes are half made.
 func (d *Driver) Remove(ctx context.Context) error {
 	n, err := d.containers.Nodes(ctx)

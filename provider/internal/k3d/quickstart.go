@@ -14,6 +14,7 @@ import (
 	k3dtypes "github.com/k3d-io/k3d/v5/pkg/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
@@ -102,7 +103,7 @@ func (alreadyStarted) StartNode(context.Context, *k3dtypes.Node) error { return 
 
 // ExecInNodeGetLogs returns when the command ends. k3d's own asks once a second whether it has.
 func (alreadyStarted) ExecInNodeGetLogs(ctx context.Context, node *k3dtypes.Node, command []string) (*bufio.Reader, error) {
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	k3ddocker "github.com/k3d-io/k3d/v5/pkg/runtimes/docker"
 	k3dtypes "github.com/k3d-io/k3d/v5/pkg/types"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/provider/internal/docker"
 )
 
@@ -107,7 +108,7 @@ func (d *Driver) removeTools(ctx context.Context) error {
 
 // environmentInfo finds the host's address, without k3d's tools container where it can.
 func (d *Driver) environmentInfo(ctx context.Context, cluster *k3dtypes.Cluster) (*k3dtypes.EnvironmentInfo, error) {
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
+	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
@@ -22,7 +23,7 @@ import (
 )
 
 func (d *Driver) Create(ctx context.Context) (map[int]int, error) {
-	engine, err := docker.Engine(ctx)
+	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -100,6 +100,14 @@ func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[
 	return images.Load(ctx, d.spec, d.containers, loaded)
 }
 
+func (d *Driver) LoadBuild(ctx context.Context, ref string) error {
+	return images.LoadBuild(ctx, d.spec.Log, d.containers, ref)
+}
+
+func (d *Driver) DropImages(ctx context.Context, pick func([]string) ([]string, error)) error {
+	return images.Drop(ctx, d.containers, pick)
+}
+
 // Remove leaves the network, which all of kind's clusters share.
 func (d *Driver) Remove(ctx context.Context) error {
 	n, err := d.containers.Nodes(ctx)

@@ -156,6 +156,7 @@ func (k *kustomizeFiles) enterLocal(dir location.Place, ref string) error {
 		return err
 	}
 	if _, err := os.Lstat(file.Path); err != nil {
+		k.resolver.Note(file)
 		return nil
 	}
 	// A base from git may not read the user's files, even when the user's own overlay brings it in.

@@ -23,6 +23,8 @@ type Resolver struct {
 	Fetcher *fetch.Fetcher
 	// Warn is told of what is doubtful but not wrong.
 	Warn func(message string)
+	// Reading, if set, is told each path on the user's disk before it is read or listed.
+	Reading func(path string)
 	// Deckfile is the Deckfile's own place, and Base is what its relative refs resolve against.
 	Deckfile, Base Place
 	// Foreign says that the Deckfile came by URL, git or bundle.
@@ -50,7 +52,7 @@ func (r *Resolver) Locate(ctx context.Context, base Place, ref, path, revision s
 	}
 	path = strings.Trim(path, "/")
 	if path == "" || path == "." {
-		return found, r.Reach(ctx, found)
+		return found, r.noteAndReach(ctx, found)
 	}
 	if found.URL != nil {
 		return Place{URL: found.URL.JoinPath(path)}, nil
@@ -59,7 +61,15 @@ func (r *Resolver) Locate(ctx context.Context, base Place, ref, path, revision s
 	if err != nil {
 		return Place{}, err
 	}
-	return found, r.Reach(ctx, found)
+	return found, r.noteAndReach(ctx, found)
+}
+
+// noteAndReach leaves a folder to be noted by whoever lists it, since most of what it holds may not matter.
+func (r *Resolver) noteAndReach(ctx context.Context, file Place) error {
+	if !file.IsDir() {
+		r.Note(file)
+	}
+	return r.Reach(ctx, file)
 }
 
 // Checkout returns the top folder of a git repository at a revision.
@@ -109,6 +119,13 @@ func (r *Resolver) Permit(file Place) error {
 	return fmt.Errorf("%s is outside the files that were fetched. If you trust their author, pass --trust", target)
 }
 
+// Note tells Reading of a place, unless that was fetched.
+func (r *Resolver) Note(file Place) {
+	if r.Reading != nil && file.URL == nil && file.Root == "" {
+		r.Reading(file.Path)
+	}
+}
+
 // Enter readies a place for reading. Only once its submodules are there does it show where its links lead.
 func (r *Resolver) Enter(ctx context.Context, file Place) error {
 	if err := r.Reach(ctx, file); err != nil {
@@ -125,6 +142,7 @@ func (r *Resolver) Read(ctx context.Context, file Place) ([]byte, error) {
 	if err := r.Enter(ctx, file); err != nil {
 		return nil, err
 	}
+	r.Note(file)
 	info, err := os.Stat(file.Path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -29,6 +29,7 @@ func (r *Resolver) Walk(ctx context.Context, dir Place, keep func(name string, i
 		if slices.Contains(above, resolved) {
 			return nil
 		}
+		r.Note(folder)
 		entries, err := os.ReadDir(folder.Path)
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
 )
@@ -27,6 +28,17 @@ type Options struct {
 // Remove deletes an expired cluster, or removes an expired deck and returns what went with it. It reports false for
 // one that is kept, turns out to have been renewed, or is out of reach for good.
 func Remove(ctx context.Context, e provider.Environment, options Options) (removed bool, removal installer.Removal, err error) {
+	removed, removal, err = remove(ctx, e, options)
+	if !removed || err != nil || options.DryRun {
+		return removed, removal, err
+	}
+	if err := (build.Environment{Context: e.Context, Instance: e.Instance}).Forget(ctx); err != nil {
+		options.Warn(fmt.Sprintf("the builds of %s stay in Docker: %v", e.Name, err))
+	}
+	return true, removal, nil
+}
+
+func remove(ctx context.Context, e provider.Environment, options Options) (removed bool, removal installer.Removal, err error) {
 	p, err := e.Open()
 	switch {
 	case err != nil:

@@ -43,6 +43,13 @@ type Console struct {
 	table   *table
 	lines   *lines
 	answers chan string
+	// dev is nil unless the console shows deck dev.
+	dev *devState
+	// heldLogs holds the log lines that wait for the table's next frame, and labelWidth is that of the widest label so far.
+	heldLogs   strings.Builder
+	labelWidth int
+	// workloads holds those that have logged, in the order of their colours.
+	workloads []string
 }
 
 // NewConsole returns a console whose clock starts now.
@@ -69,6 +76,7 @@ func (c *Console) writeAsItIs(to io.Writer, text string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.table.erase()
+	c.flushLogs()
 	_, _ = io.WriteString(to, text) // there is nowhere left to report a failure
 }
 
@@ -98,8 +106,12 @@ func (c *Console) PrintColumns(rows [][]string) {
 // Say writes a line that isn't the result.
 func (c *Console) Say(message string) { c.write(c.Err, message+"\n") }
 
-// Info writes a line with the time since the start.
+// Info writes a line with the time since the start, or with the time of day in a run that may last for hours.
 func (c *Console) Info(message string) {
+	if c.dev != nil {
+		c.Say(time.Now().Format(time.TimeOnly) + "  " + message)
+		return
+	}
 	c.Say(fmt.Sprintf("%5.1fs  %s", time.Since(c.began).Seconds(), message))
 }
 

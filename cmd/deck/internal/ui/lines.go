@@ -19,6 +19,8 @@ type lines struct {
 	printed map[string]string
 	// held holds each source's line that is still too new to print.
 	held map[string]*time.Timer
+	// terse leaves out the starts and the ends that are as they should be.
+	terse bool
 }
 
 func newLines(write func(string)) *lines {
@@ -34,6 +36,11 @@ func (l *lines) take(s installer.SourceStatus) {
 	delete(l.held, s.Name)
 	line := strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", s.Name, s.State, s.Detail), ", ")
 	switch {
+	case l.terse && s.State != installer.Failed:
+		if s.State == installer.Ready || s.State == installer.Skipped {
+			delete(l.printed, s.Name)
+			return
+		}
 	case s.State == installer.Applying && !strings.HasPrefix(l.printed[s.Name], s.Name+": applying"):
 		l.show(s.Name, s.Name+": applying")
 	case s.State != installer.Pending && s.State != installer.Applying && s.State != installer.Waiting:
@@ -59,6 +66,13 @@ func (l *lines) show(name, line string) {
 		l.printed[name] = line
 		l.write(line)
 	}
+}
+
+// beTerse is for the rounds after the first, in which most sources have nothing to do.
+func (l *lines) beTerse() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.terse = true
 }
 
 func (l *lines) end() {

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"io"
 	"os"
 	"time"
 
@@ -12,18 +13,18 @@ const frameTime = 100 * time.Millisecond
 // Progress shows a change of a source: in a live table on a terminal, and else as lines.
 func (c *Console) Progress(status installer.SourceStatus) {
 	status.Detail = c.safe(status.Detail) // the table writes by itself
-	if lines := c.updateTable(status); lines != nil {
+	lines := c.update(func(t *table) { t.update(status) })
+	if lines != nil {
 		lines.take(status)
 	}
 }
 
-// updateTable returns the lines to use instead, if there is no table.
-func (c *Console) updateTable(status installer.SourceStatus) *lines {
+// update changes the table, which its next frame shows. If there is no table, it returns the lines to use instead.
+func (c *Console) update(change func(*table)) *lines {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.table == nil && c.lines == nil {
-		descriptor, isTerminal := terminal(c.Err)
-		if isTerminal && os.Getenv("TERM") != "dumb" && enableEscapes(descriptor) {
+		if descriptor, obeys := obeysEscapes(c.Err); obeys {
 			c.table = newTable(c.Err, descriptor)
 		} else {
 			c.lines = newLines(c.Info)
@@ -32,12 +33,18 @@ func (c *Console) updateTable(status installer.SourceStatus) *lines {
 	if c.table == nil {
 		return c.lines
 	}
-	c.table.update(status)
+	change(c.table)
 	if c.table.stop == nil {
 		c.table.stop = make(chan struct{})
 		go c.animate(c.table.stop)
 	}
 	return nil
+}
+
+// obeysEscapes returns a stream's descriptor, and whether it is a terminal that knows escape sequences.
+func obeysEscapes(stream io.Writer) (int, bool) {
+	descriptor, isTerminal := terminal(stream)
+	return descriptor, isTerminal && os.Getenv("TERM") != "dumb" && enableEscapes(descriptor)
 }
 
 func (c *Console) animate(stop chan struct{}) {
@@ -51,10 +58,22 @@ func (c *Console) animate(stop chan struct{}) {
 		}
 		c.mutex.Lock()
 		if c.table.stop == stop {
-			c.table.draw()
+			c.drawFrame()
 		}
 		c.mutex.Unlock()
 	}
+}
+
+// drawFrame must be called with the mutex held.
+func (c *Console) drawFrame() {
+	if c.heldLogs.Len() > 0 {
+		c.table.erase()
+		c.flushLogs()
+	}
+	if c.dev != nil {
+		c.table.frame = c.dev.frame()
+	}
+	c.table.draw()
 }
 
 // EndProgress leaves the table on the screen as it last stood. More progress begins another below it.
@@ -64,8 +83,8 @@ func (c *Console) EndProgress() {
 	if c.table != nil && c.table.stop != nil {
 		close(c.table.stop)
 		c.table.stop = nil
-		c.table.draw()
-		c.table.height = 0
+		c.drawFrame()
+		c.table.shown = nil
 	}
 	c.mutex.Unlock()
 	if lines != nil {

@@ -60,6 +60,10 @@ func (c *Console) PrintSummary(env *deck.Environment) {
 	if len(starting) > 0 {
 		c.Print("\nStill starting (deck status shows how far, and --wait waits for it):\n%s", strings.Join(starting, "\n"))
 	}
+	c.printNotes(env)
+}
+
+func (c *Console) printNotes(env *deck.Environment) {
 	if notes := strings.TrimSpace(env.Notes); notes != "" && !c.JSON {
 		c.PrintDocument("\n" + notes + "\n") // a login in them is there to be read
 	}

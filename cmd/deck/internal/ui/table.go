@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -22,8 +21,10 @@ type table struct {
 	descriptor int
 	color      bool
 	rows       []row
-	// height is how many lines of it are on the screen.
-	height int
+	// frame, if set, is what stands around the rows.
+	frame *frame
+	// shown holds the lines of it that are on the screen.
+	shown []string
 	// stop ends the goroutine that draws it. It is nil while none does.
 	stop chan struct{}
 }
@@ -31,20 +32,22 @@ type table struct {
 type row struct {
 	installer.SourceStatus
 	received time.Time
+	// stopped says that its run is over, whatever its state.
+	stopped bool
 }
 
-var colors = map[installer.State]string{
-	installer.Ready: "32", installer.Applied: "32", installer.Failed: "31", installer.Pending: "2", installer.Skipped: "2",
-	installer.Applying: "36", installer.Waiting: "33", installer.Sleeping: "33",
+var colors = map[installer.State]color{
+	installer.Ready: green, installer.Applied: green, installer.Failed: red, installer.Pending: dim, installer.Skipped: dim,
+	installer.Applying: cyan, installer.Waiting: yellow, installer.Sleeping: yellow,
 }
 
 func newTable(out io.Writer, descriptor int) *table {
-	return &table{out: out, descriptor: descriptor, color: os.Getenv("NO_COLOR") == ""}
+	return &table{out: out, descriptor: descriptor, color: wantsColor()}
 }
 
 // update adds a source's row, or replaces it.
 func (t *table) update(status installer.SourceStatus) {
-	fresh := row{status, time.Now()}
+	fresh := row{SourceStatus: status, received: time.Now()}
 	if at := slices.IndexFunc(t.rows, func(r row) bool { return r.Name == status.Name }); at >= 0 {
 		t.rows[at] = fresh
 	} else {
@@ -52,25 +55,38 @@ func (t *table) update(status installer.SourceStatus) {
 	}
 }
 
+func (t *table) size() (width, height int) {
+	width, height, _ = term.GetSize(t.descriptor)
+	return cmp.Or(width, 80), cmp.Or(height, 24)
+}
+
+// clearing allows for a terminal that has become narrower, and has wrapped the lines.
 func (t *table) clearing() string {
-	if t.height == 0 {
+	if len(t.shown) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\x1b[%dA\r\x1b[J", t.height)
+	width, _ := t.size()
+	height := 0
+	for _, line := range t.shown {
+		height += 1 + max(0, runewidth.StringWidth(words.Printable(line))-1)/width
+	}
+	return fmt.Sprintf("\x1b[%dA\r\x1b[J", height)
 }
 
 func (t *table) erase() {
-	if t != nil {
+	if t != nil && len(t.shown) > 0 {
 		_, _ = io.WriteString(t.out, t.clearing())
-		t.height = 0
+		t.shown = nil
 	}
 }
 
+// draw writes nothing if nothing has changed, so that text on the screen can be selected.
 func (t *table) draw() {
-	width, height, _ := term.GetSize(t.descriptor)
-	lines := t.lines(cmp.Or(width, 80), cmp.Or(height, 24))
-	_, _ = io.WriteString(t.out, t.clearing()+strings.Join(lines, ""))
-	t.height = len(lines)
+	lines := t.framed(t.size())
+	if !slices.Equal(lines, t.shown) {
+		_, _ = io.WriteString(t.out, t.clearing()+strings.Join(lines, ""))
+		t.shown = lines
+	}
 }
 
 func (r row) active() bool {
@@ -90,7 +106,7 @@ func (t *table) lines(width, height int) (lines []string) {
 	}
 	for _, r := range rows {
 		clock, counts := "", ""
-		if r.active() {
+		if r.active() && !r.stopped {
 			r.Seconds += time.Since(r.received).Seconds()
 		}
 		if r.State != installer.Pending && r.State != installer.Skipped {
@@ -103,7 +119,7 @@ func (t *table) lines(width, height int) (lines []string) {
 		head := runewidth.Truncate(fmt.Sprintf("%s  %-8s %7s %6s  ", name, r.State, counts, clock), width-1, "")
 		detail := fit(strings.Join(strings.Fields(words.Printable(r.Detail)), " "), width-1-runewidth.StringWidth(head))
 		if state := "  " + string(r.State); t.color && strings.HasPrefix(head, name+state) {
-			head = name + "\x1b[" + colors[r.State] + "m" + state + "\x1b[0m" + head[len(name+state):]
+			head = name + paint(colors[r.State], state) + head[len(name+state):]
 		}
 		lines = append(lines, strings.TrimRight(head+detail, " ")+"\n")
 	}

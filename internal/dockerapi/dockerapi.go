@@ -1,5 +1,5 @@
-// Package docker finds, inspects and removes the containers that a cluster's nodes run in.
-package docker
+// Package dockerapi connects to the user's Docker engine.
+package dockerapi
 
 import (
 	"context"

@@ -1,0 +1,240 @@
+package deck
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/build"
+	"github.com/getdeck/deck/internal/filesync"
+	"github.com/getdeck/deck/internal/watch"
+	"github.com/getdeck/deck/internal/worker"
+	"github.com/getdeck/deck/provider"
+)
+
+// Dev is Get, and then stays: it converges on each change of the Deckfile, a local source or a build's context,
+// streams the logs and holds the forwards. Options.Converged is told how each round has ended, and after a failure the
+// next change is tried. Once the cluster is up, Dev returns only when ctx ends, with nil, and leaves that running.
+func Dev(ctx context.Context, options Options) (err error) {
+	ctx, end := begin(ctx)
+	defer end(&err)
+	defer worker.Keep()()
+	watcher, err := watch.New()
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	options.Wait = true
+	s := &session{options: options, files: &watch.Files{}, rebuild: make(chan struct{}, 1)}
+	if s.job, err = openWith(ctx, options, s.files.Note); err != nil {
+		return err
+	}
+	defer func() { s.job.Close() }()
+
+	ctx, stop := context.WithCancel(ctx)
+	s.builder = newBuilder(ctx, s.job.options)
+	defer s.builder.Close()
+	defer s.background.Wait()
+	defer stop()
+	first, err := s.start(ctx)
+	if err != nil {
+		return err
+	}
+	s.loop(ctx, &changes{Watcher: watcher, session: s, answered: map[*build.Image]*build.Snapshot{}}, first)
+	return nil
+}
+
+// session is one call of Dev. Its loop owns it, and runs one round at a time beside itself.
+type session struct {
+	// options are the caller's, with which the Deckfile is opened again.
+	options Options
+	// job and plan are from the latest Deckfile and sources that could be read. files holds what the latest reading
+	// went by, whether or not it worked, and pruned the same of the latest round that got as far as pruning.
+	job           *job
+	plan          *installer.Plan
+	files, pruned *watch.Files
+	// outdated says that the Deckfile and sources have to be read again before the next round.
+	outdated bool
+	// editedAt is when a source's file last changed.
+	editedAt time.Time
+
+	cluster  *provider.Cluster
+	builder  *build.Builder
+	syncer   *filesync.Syncer
+	forwards *forwards
+	// rebuild has a value when a sync has failed.
+	rebuild    chan struct{}
+	background sync.WaitGroup
+	// urls holds those that have been seen to answer.
+	urls []string
+}
+
+// start does what Get does before it installs, and starts all that lasts from round to round.
+func (s *session) start(ctx context.Context) (*round, error) {
+	j, env, began := s.job, newEnvironment(ctx), time.Now()
+	first := s.newRound(ctx)
+	var err error
+	if s.plan, first.builds, err = j.bringUp(first.ctx, env, s.builder); err != nil {
+		return nil, err
+	}
+	s.cluster = env.Cluster
+	s.pruned = s.files
+	live, err := j.track(ctx, &s.background, s.cluster)
+	if err != nil {
+		return nil, err
+	}
+	s.forwards = &forwards{cluster: live.cluster}
+	s.updateForwards(ctx)
+	s.syncer = filesync.New(filesync.Options{
+		Cluster: live.cluster, Tracker: live.tracker, Info: j.options.Info, Warn: j.options.Warn, Rebuild: func() { signal(s.rebuild) },
+	})
+	s.background.Go(func() { s.syncer.Run(ctx) })
+	s.background.Go(func() { j.logs(live, nil, began).Follow(ctx, j.crashed) })
+	return first, nil
+}
+
+func signal(to chan struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
+
+func (s *session) updateForwards(ctx context.Context) {
+	for _, problem := range s.forwards.update(ctx, s.job) {
+		s.job.options.Warn(problem.Error() + ".")
+	}
+	s.job.options.Forwarding(s.forwards.ports)
+}
+
+// loop begins a round for each change that calls for one, and ends the round before it.
+func (s *session) loop(ctx context.Context, c *changes, current *round) {
+	s.run(current)
+	defer func() { current.end() }()
+	for again := false; ctx.Err() == nil; {
+		// It also looks when nothing has happened, since a round may have read new files, or built from old ones.
+		reasons := c.look(ctx)
+		if ctx.Err() == nil && (again || len(reasons) > 0) {
+			current.end()
+			if len(reasons) > 0 {
+				s.job.options.Info(describeChange(reasons))
+			}
+			current = s.next(ctx)
+			again = false
+			continue
+		}
+		select {
+		case <-c.Events():
+			c.settle(ctx)
+		case <-s.rebuild:
+			again = true
+		case <-current.news:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// next begins a round. If the Deckfile or a source is broken, that round has ended already, and has touched nothing.
+func (s *session) next(ctx context.Context) *round {
+	r := s.newRound(ctx)
+	if s.outdated {
+		if err := s.reload(ctx); err != nil {
+			if ctx.Err() == nil {
+				s.job.options.Converged(s.newEnvironment(ctx), err)
+			}
+			return r
+		}
+		s.outdated = false
+	}
+	s.updateForwards(ctx)
+	r.builds = s.job.beginBuilds(r.ctx, s.builder, s.plan)
+	if err := r.builds.setCluster(s.cluster, s.plan); err != nil {
+		s.job.options.Converged(s.newEnvironment(ctx), err)
+		return r
+	}
+	s.run(r)
+	return r
+}
+
+func (s *session) newEnvironment(ctx context.Context) *Environment {
+	env := newEnvironment(ctx)
+	env.setDeck(s.job)
+	env.setCluster(s.cluster)
+	return env
+}
+
+// reload reads the Deckfile and its sources again. Remote ones come from the cache if they can, so that they cost no
+// time and don't move under an edit of something else.
+func (s *session) reload(ctx context.Context) error {
+	options := s.options
+	options.Offline = true
+	err := s.read(ctx, options)
+	if err != nil && !s.options.Offline {
+		err = s.read(ctx, s.options)
+	}
+	return err
+}
+
+func (s *session) read(ctx context.Context, options Options) error {
+	s.files = &watch.Files{}
+	j, err := openWith(ctx, options, s.files.Note)
+	if err != nil {
+		return err
+	}
+	plan, err := s.planFor(ctx, j)
+	if err != nil {
+		j.Close()
+		return err
+	}
+	s.job.Close()
+	s.job = j
+	s.plan = plan
+	return nil
+}
+
+func (s *session) planFor(ctx context.Context, j *job) (*installer.Plan, error) {
+	// A Deckfile that is cut short may name no cluster, and mustn't send the deck to the current context.
+	if was, is := s.job.whereabouts(), j.whereabouts(); was != is {
+		return nil, fmt.Errorf("%s now means %s, and deck dev was started for %s. Undo that, or start deck dev again", j.Name, is, was)
+	}
+	if err := j.TrustAll(); err != nil {
+		return nil, err
+	}
+	plan, err := j.Plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.locateBuilds(ctx, plan); err != nil {
+		return nil, err
+	}
+	if j.ByContext() || j.clusterSettings() == s.job.clusterSettings() {
+		return plan, nil
+	}
+	cluster, err := j.Provider.Up(ctx)
+	if err == nil {
+		s.cluster = cluster
+	}
+	return plan, err
+}
+
+// whereabouts says which deck a job installs where. Another current context changes nothing for a running session.
+func (j *job) whereabouts() string {
+	cluster := j.Provider.Kind + " cluster " + j.Provider.Name
+	if j.ByContext() {
+		cluster = "a context"
+	}
+	return fmt.Sprintf("deck %q in namespace %s of %s", j.Target.Name, j.Target.Namespace, cluster)
+}
+
+// clusterSettings is the same for two cluster blocks unless Up has something to do or to say about the second.
+func (j *job) clusterSettings() string {
+	if j.File.Cluster == nil {
+		return ""
+	}
+	config, _ := yaml.Marshal(j.File.Cluster.NativeConfig) // it was read from YAML
+	return fmt.Sprint(j.File.Cluster.Images, j.File.Cluster.ImageCache, string(config))
+}

@@ -1,0 +1,94 @@
+package deck
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/getdeck/deck/internal/watch"
+)
+
+// pruneDelay is how long the sources' files must have been left alone before Dev deletes what they no longer have.
+const pruneDelay = 5 * time.Second
+
+// round is one convergence of a session, which a later change may cut short.
+type round struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	builds  *builds
+	running sync.WaitGroup
+	// news has a value when an image has been built, or the round has ended.
+	news chan struct{}
+}
+
+func (s *session) newRound(ctx context.Context) *round {
+	r := &round{news: make(chan struct{}, 1)}
+	r.ctx, r.cancel = context.WithCancel(ctx)
+	return r
+}
+
+// end returns once the round has given up the deck's lock.
+func (r *round) end() {
+	r.cancel()
+	r.running.Wait()
+}
+
+// run installs in the background. Until the round has ended, it alone uses the session's urls, pruned and forwards.
+func (s *session) run(r *round) {
+	j, plan, env := s.job, s.plan, s.newEnvironment(r.ctx)
+	files, editedAt := s.files, s.editedAt
+	options := j.installerOptions()
+	options.AwaitBuild = func(ctx context.Context, image string) (string, error) {
+		defer signal(r.news)
+		return r.builds.await(ctx, image)
+	}
+	options.BeforePrune = func(ctx context.Context) error { return awaitWhole(ctx, j, files, s.pruned, editedAt) }
+	r.running.Go(func() {
+		defer signal(r.news)
+		err := j.install(r.ctx, env, plan, r.builds, options)
+		if err == nil {
+			s.pruned = files
+			s.forwards.check(r.ctx, j)
+			err = s.awaitNewURLs(r.ctx, j, env.URLs)
+		}
+		if r.ctx.Err() != nil {
+			return
+		}
+		j.options.Converged(env, err)
+		r.builds.cleanUp(r.ctx)
+	})
+}
+
+// awaitNewURLs spares the app a request at each edit.
+func (s *session) awaitNewURLs(ctx context.Context, j *job, urls []string) error {
+	if j.ByContext() || slices.Equal(urls, s.urls) {
+		return nil
+	}
+	if err := awaitURLs(ctx, urls, j.options); err != nil {
+		return err
+	}
+	s.urls = urls
+	return nil
+}
+
+// awaitWhole returns nil once nothing suggests that a file was read half written. Any change meanwhile ends the round.
+func awaitWhole(ctx context.Context, j *job, files, before *watch.Files, editedAt time.Time) error {
+	if emptied := files.EmptiedSince(before); len(emptied) > 0 {
+		return fmt.Errorf("%s has become empty, so nothing is pruned. Save it again, or delete it if it is to go", relative(emptied[0]))
+	}
+	if left := time.Until(editedAt.Add(pruneDelay)); left > 0 {
+		j.options.Info(fmt.Sprintf("something has left the deck, and is pruned in %.0fs unless a file changes", math.Ceil(left.Seconds())))
+		select {
+		case <-time.After(left):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if unfinished := append(files.Changed(), files.BeingWritten()...); len(unfinished) > 0 {
+		return fmt.Errorf("%s is still being written, so nothing is pruned. Save it again when it is whole", relative(unfinished[0]))
+	}
+	return nil
+}

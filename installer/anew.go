@@ -1,0 +1,54 @@
+package installer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/getdeck/deck/installer/internal/inventory"
+	"github.com/getdeck/deck/installer/internal/kube"
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/installer/internal/plan"
+)
+
+// noteSourcesMadeAnew has the Jobs run again that depend on a source which was there before, and has gone: a new
+// database lacks what its migration did. The notes are stored before any write, so that a killed run loses none.
+func (c *deckClient) noteSourcesMadeAnew(ctx context.Context, order *plan.Plan, ledger *inventory.Ledger, existing *kube.Existing) {
+	stored, removed := ledger.All(), ledger.Notes().Removed
+	for _, source := range order.Stages {
+		dependents := order.Dependents(source)
+		anew := source.Skipped == "" && (slices.Contains(removed, source.Name) || len(dependents) > 0 && hasVanished(ctx, stored.Of(source.Name), existing))
+		if !anew {
+			continue
+		}
+		for _, dependent := range dependents {
+			ledger.RunAgain(dependent.Name)
+		}
+		ledger.SetRemoved(source.Name, false)
+	}
+}
+
+// hasVanished reports whether someone has deleted all of a source's lasting objects, and those held or ran something.
+func hasVanished(ctx context.Context, records inventory.Records, existing *kube.Existing) (vanished bool) {
+	for _, entry := range records.Entries {
+		kind := entry.Key().GroupKind
+		if entry.ResourceVersion == "" || entry.Hook || kind == object.Namespace || kind == object.Job {
+			continue
+		}
+		if live, err := existing.Lookup(ctx, entry.Key()); live != nil || err != nil {
+			return false
+		}
+		vanished = vanished || object.IsWorkload(kind) || kind == object.Claim || !object.BuiltIn(kind.Group)
+	}
+	return vanished
+}
+
+// warnOfSwitchedOff names each source that no longer belongs to the run, and that pruning leaves alone.
+func (c *deckClient) warnOfSwitchedOff(order *plan.Plan, ledger *inventory.Ledger) {
+	stored := ledger.All()
+	for _, source := range order.Stages {
+		if source.Skip && stored.Of(source.Name).HoldsAnything() {
+			c.Warn(fmt.Sprintf("source %q is switched off, but is still installed. deck remove --only %s removes it.", source.Name, source.Name))
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package inventory
+
+import (
+	"maps"
+	"slices"
+)
+
+// Notes is what one run leaves for later ones about the deck as a whole.
+type Notes struct {
+	// Builds maps each image that the deck builds to its latest reference, which a delete hook needs.
+	Builds map[string]string `json:"builds,omitempty"`
+	// Removed names the sources that were removed by themselves, and that no run has made anew.
+	Removed []string `json:"removed,omitempty"`
+	// Reruns counts, by source, how often the hooks of its release have been made to run again.
+	Reruns map[string]int `json:"reruns,omitempty"`
+}
+
+// Notes returns a copy of the deck's notes.
+func (l *Ledger) Notes() Notes {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return Notes{maps.Clone(l.notes.Builds), slices.Clone(l.notes.Removed), maps.Clone(l.notes.Reruns)}
+}
+
+// SetBuild notes the reference that stands for a built image. An empty one leaves the image as the manifests name it.
+func (l *Ledger) SetBuild(image, ref string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.notes.Builds[image] == ref {
+		return
+	}
+	l.dirty = true
+	if ref == "" {
+		delete(l.notes.Builds, image)
+		return
+	}
+	if l.notes.Builds == nil {
+		l.notes.Builds = map[string]string{}
+	}
+	l.notes.Builds[image] = ref
+}
+
+// SetRemoved notes that a source is about to be removed, or has been made anew.
+func (l *Ledger) SetRemoved(source string, removed bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if slices.Contains(l.notes.Removed, source) == removed {
+		return
+	}
+	l.notes.Removed = slices.DeleteFunc(l.notes.Removed, func(name string) bool { return name == source })
+	if removed {
+		l.notes.Removed = append(l.notes.Removed, source)
+	}
+	l.dirty = true
+	l.urgent = true
+}
+
+// RunAgain notes that the Jobs of a source have to run again, as do the upgrade hooks of its release.
+func (l *Ledger) RunAgain(source string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, entry := range l.entries {
+		if entry != nil && entry.Source == source && entry.IsJob() {
+			entry.Rerun = true
+		}
+	}
+	if slices.ContainsFunc(l.releases, func(r Release) bool { return r.Source == source }) {
+		if l.notes.Reruns == nil {
+			l.notes.Reruns = map[string]int{}
+		}
+		l.notes.Reruns[source]++
+	}
+	l.dirty = true
+	l.urgent = true
+}

@@ -1,0 +1,259 @@
+package filesync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/getdeck/deck/internal/build"
+	"github.com/getdeck/deck/internal/imagename"
+	"github.com/getdeck/deck/internal/pods"
+	"github.com/getdeck/deck/internal/words"
+)
+
+const (
+	copyTimeout    = 2 * time.Minute
+	commandTimeout = 10 * time.Minute
+	// statusLag is how long a container that has ended may still be reported as running.
+	statusLag = time.Second
+	retries   = 2
+)
+
+// Options says where a syncer works, and whom it tells. The functions are called from several goroutines.
+type Options struct {
+	Cluster    *pods.Cluster
+	Tracker    *pods.Tracker
+	Info, Warn func(message string)
+	// Rebuild is called when a sync has failed, so that a build has to take its place.
+	Rebuild func()
+}
+
+// Syncer keeps each container of a build at the snapshot that it was last offered, also those that start later.
+// It is safe for concurrent use.
+type Syncer struct {
+	Options
+	wake chan struct{}
+
+	mutex   sync.Mutex
+	targets map[string]*target
+	// containers holds those that have been synced into, by the runtime's ID. One that restarts has a new ID.
+	containers map[string]*container
+	// warned holds the images whose sync has been said to fail.
+	warned map[string]bool
+}
+
+// target is the snapshot that the containers of one built image are to have.
+type target struct {
+	image  *build.Image
+	base   *build.Result
+	wanted *build.Snapshot
+}
+
+type container struct {
+	has *build.Snapshot
+	// busy says that a sync is under way, and failures counts those in a row that have failed.
+	busy     bool
+	failures int
+}
+
+// New returns a syncer with nothing to do. It needs Run.
+func New(options Options) *Syncer {
+	return &Syncer{Options: options, wake: make(chan struct{}, 1), targets: map[string]*target{}, containers: map[string]*container{}, warned: map[string]bool{}}
+}
+
+// Offer takes a new snapshot of a built image's context. It returns false if that takes a build.
+func (s *Syncer) Offer(image *build.Image, base *build.Result, now *build.Snapshot) bool {
+	if _, possible := plan(image.Sync, base.Snapshot, now); !possible || len(image.Sync) == 0 || !s.canReach(base) {
+		return false
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if old := s.targets[image.Image]; old == nil || old.base.Tag != base.Tag {
+		if err := image.RetireTag(); err != nil {
+			s.warnOnce(image, err)
+			return false
+		}
+	}
+	if isLatest := image.SetSynced(base, now); !isLatest {
+		return false
+	}
+	s.targets[image.Image] = &target{image, base, now}
+	s.Wake()
+	return true
+}
+
+// canReach reports whether some pod keeps an image running, and none of its containers has crashed. Only a new image
+// can mend one that ends before a sync gets in.
+func (s *Syncer) canReach(base *build.Result) (reachable bool) {
+	for _, pod := range s.Tracker.View().Pods {
+		for _, spec := range pod.Spec.Containers {
+			reachable = reachable || keepsRunning(pod) && imagename.Tag(spec.Image) == base.Tag
+		}
+		for _, c := range pod.Containers() {
+			if imagename.Tag(c.Image()) == base.Tag && c.Failure() != nil {
+				return false
+			}
+		}
+	}
+	return reachable
+}
+
+func keepsRunning(pod pods.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !pods.HasEnded(pod.Pod)
+}
+
+// Wake has the syncer look at the containers again.
+func (s *Syncer) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run syncs until ctx ends.
+func (s *Syncer) Run(ctx context.Context) {
+	var syncs sync.WaitGroup
+	defer syncs.Wait()
+	for {
+		view := s.Tracker.View()
+		for _, due := range s.takeDue(view) {
+			syncs.Go(func() { s.sync(ctx, due) })
+		}
+		select {
+		case <-view.Changed:
+		case <-s.wake:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// task is the sync of one container.
+type task struct {
+	target
+	into  pods.Container
+	state *container
+	from  *build.Snapshot
+}
+
+// takeDue returns the containers that are behind, and marks them busy.
+func (s *Syncer) takeDue(view pods.View) (due []task) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	gone := maps.Clone(s.containers)
+	for _, pod := range view.Pods {
+		for _, c := range pod.Containers() {
+			id, t := c.Status.ContainerID, s.targetOf(c)
+			delete(gone, id)
+			if t == nil || c.Status.State.Running == nil || !keepsRunning(pod) {
+				continue
+			}
+			if s.containers[id] == nil {
+				s.containers[id] = &container{has: t.base.Snapshot}
+			}
+			if state := s.containers[id]; !state.busy && state.has.Digest != t.wanted.Digest {
+				state.busy = true
+				due = append(due, task{*t, c, state, state.has})
+			}
+		}
+	}
+	for id := range gone {
+		delete(s.containers, id)
+	}
+	return due
+}
+
+// targetOf leaves out an init container that is about to end. It must be called with the mutex held.
+func (s *Syncer) targetOf(c pods.Container) *target {
+	for _, t := range s.targets {
+		if imagename.Tag(c.Image()) == t.base.Tag && c.Pod.Status.Phase == corev1.PodRunning {
+			return t
+		}
+	}
+	return nil
+}
+
+func (s *Syncer) sync(ctx context.Context, t task) {
+	began := time.Now()
+	w, _ := plan(t.image.Sync, t.from, t.wanted) // both differ from the base only where a rule applies
+	copying, cancel := context.WithTimeout(ctx, copyTimeout)
+	err := copyInto(copying, s.Cluster, t.into, t.image.Folder, w)
+	cancel()
+	if err == nil {
+		s.Info(fmt.Sprintf("synced %s into %s in %.2fs", words.Count(w.changed, "file"), t.into, time.Since(began).Seconds()))
+		s.runCommands(ctx, t.into, w.commands)
+	}
+	mayHaveEnded := err != nil && !errors.Is(err, errOutdated) && !isLasting(err)
+	if mayHaveEnded {
+		select {
+		case <-time.After(statusLag):
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		return
+	}
+
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	t.state.busy = false
+	switch {
+	case err == nil:
+		*t.state = container{has: t.wanted}
+		s.Wake()
+	case mayHaveEnded && t.state.failures < retries:
+		t.state.failures++
+		s.Wake()
+	case errors.Is(err, errOutdated):
+		if latest := s.targets[t.image.Image]; latest != nil && latest.wanted != t.wanted {
+			s.Wake()
+		}
+	default:
+		s.giveUp(t, err)
+	}
+}
+
+// runCommands stops at one that fails. That is a mistake in the edit, which a build wouldn't mend.
+func (s *Syncer) runCommands(ctx context.Context, c pods.Container, commands [][]string) {
+	for _, command := range commands {
+		running, cancel := context.WithTimeoutCause(ctx, commandTimeout, errors.New("it hasn't ended after "+words.Duration(commandTimeout)))
+		err := s.Cluster.Execute(running, c, nil, command...)
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			s.Info(fmt.Sprintf("%q has failed in %s: %v", strings.Join(command, " "), c, err))
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// giveUp has an image built in place of its sync. It must be called with the mutex held.
+func (s *Syncer) giveUp(t task, err error) {
+	if latest := s.targets[t.image.Image]; latest == nil || latest.base != t.base {
+		return // another container has failed first
+	}
+	delete(s.targets, t.image.Image)
+	if isLatest := t.image.SetSynced(t.base, nil); isLatest {
+		s.warnOnce(t.image, fmt.Errorf("in %s, %w", t.into, err))
+		s.Rebuild()
+	}
+}
+
+func (s *Syncer) warnOnce(image *build.Image, err error) {
+	if s.warned[image.Image] {
+		return
+	}
+	s.warned[image.Image] = true
+	reason, _, _ := strings.Cut(err.Error(), "\n")
+	if lacksCommand(err) {
+		reason = "its container lacks tar or rm"
+	}
+	s.Warn(fmt.Sprintf("files can't be synced into %s, so it is rebuilt instead: %s", image.Image, words.Sentence(reason)))
+}

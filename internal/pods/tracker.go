@@ -1,0 +1,188 @@
+package pods
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Pod is a pod of the deck, which nobody may change.
+type Pod struct {
+	*corev1.Pod
+	// Workload names the object of the deck that is the pod or owns it, and Source is that object's.
+	Source, Workload string
+}
+
+// Tracker follows the pods that a deck's objects own, at any depth, in the namespaces where it has objects.
+// It is safe for concurrent use.
+type Tracker struct {
+	cluster *Cluster
+	warn    func(message string)
+	// stale has a value when the pods have to be sorted out again.
+	stale chan struct{}
+
+	mutex sync.Mutex
+	// sources maps each of the deck's objects to its source. It is nil until they are known.
+	sources map[Key]string
+	view    View
+	changed chan struct{}
+
+	// These belong to Run.
+	namespaces map[string]*namespace
+	owners     map[types.UID][]Key
+}
+
+// View is the deck's pods at one moment, in the order of their names.
+type View struct {
+	Pods []Pod
+	// Known is false until each namespace has been listed.
+	Known bool
+	// Changed is closed when there is a later view.
+	Changed <-chan struct{}
+}
+
+// namespace is the watch of one namespace's pods.
+type namespace struct {
+	informer cache.SharedInformer
+	// denied is closed if this user may not list them.
+	denied chan struct{}
+}
+
+// NewTracker returns a tracker that knows of no object yet. It needs Run.
+func (c *Cluster) NewTracker(warn func(message string)) *Tracker {
+	t := &Tracker{cluster: c, warn: warn, stale: make(chan struct{}, 1), changed: make(chan struct{}), namespaces: map[string]*namespace{}}
+	t.view.Changed = t.changed
+	return t
+}
+
+// SetObjects says which objects are the deck's, and of which source.
+func (t *Tracker) SetObjects(sources map[Key]string) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.sources = sources
+	t.markStale()
+}
+
+// View returns the pods as they are now.
+func (t *Tracker) View() View {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.view
+}
+
+func (t *Tracker) markStale() {
+	select {
+	case t.stale <- struct{}{}:
+	default:
+	}
+}
+
+// Run keeps the view up to date until ctx ends.
+func (t *Tracker) Run(ctx context.Context) {
+	for {
+		select {
+		case <-t.stale:
+		case <-ctx.Done():
+			return
+		}
+		t.mutex.Lock()
+		sources := t.sources
+		t.mutex.Unlock()
+		known := t.watchNamespaces(ctx, sources)
+		t.publish(t.sortOut(ctx, sources), known)
+	}
+}
+
+func (t *Tracker) publish(pods []Pod, known bool) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	close(t.changed)
+	t.changed = make(chan struct{})
+	t.view = View{Pods: pods, Known: known, Changed: t.changed}
+}
+
+// watchNamespaces starts the watches that are missing, and reports whether all have had an answer.
+func (t *Tracker) watchNamespaces(ctx context.Context, sources map[Key]string) (answered bool) {
+	for key := range sources {
+		name := key.Namespace
+		if key.Group == "" && key.Kind == "Namespace" {
+			name = key.Name
+		}
+		if name != "" && t.namespaces[name] == nil {
+			t.namespaces[name] = t.watch(ctx, name)
+		}
+	}
+	for _, n := range t.namespaces {
+		select {
+		case <-n.denied:
+		default:
+			if !n.informer.HasSynced() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (t *Tracker) watch(ctx context.Context, name string) *namespace {
+	source := cache.NewListWatchFromClient(t.cluster.client.CoreV1().RESTClient(), "pods", name, fields.Everything())
+	n := &namespace{informer: cache.NewSharedInformer(source, &corev1.Pod{}, 0), denied: make(chan struct{})}
+	deny := sync.OnceFunc(func() {
+		t.warn(fmt.Sprintf("you may not list the pods of namespace %s, so they are left out.", name))
+		close(n.denied)
+		t.markStale()
+	})
+	// Neither can fail before the informer runs.
+	_ = n.informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
+		if apierrors.IsForbidden(err) && !n.informer.HasSynced() {
+			deny()
+		}
+	})
+	_, _ = n.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(any) { t.markStale() }, UpdateFunc: func(_, _ any) { t.markStale() }, DeleteFunc: func(any) { t.markStale() },
+	})
+	go n.informer.RunWithContext(ctx)
+	go func() {
+		select {
+		case <-n.informer.HasSyncedChecker().Done():
+			t.markStale()
+		case <-ctx.Done():
+		}
+	}()
+	return n
+}
+
+// sortOut returns the deck's among all pods. It looks up the owners of each only once.
+func (t *Tracker) sortOut(ctx context.Context, sources map[Key]string) (pods []Pod) {
+	known := t.owners
+	t.owners = map[types.UID][]Key{}
+	for _, n := range t.namespaces {
+		for _, stored := range n.informer.GetStore().List() {
+			pod := stored.(*corev1.Pod)
+			owners, isKnown := known[pod.UID]
+			var err error
+			if !isKnown {
+				owners, err = t.cluster.lineage(ctx, pod)
+			}
+			if err == nil {
+				t.owners[pod.UID] = owners
+			}
+			for _, key := range append([]Key{{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}}, owners...) {
+				if source, isDecks := sources[key]; isDecks {
+					pods = append(pods, Pod{pod, source, key.Name})
+					break
+				}
+			}
+		}
+	}
+	slices.SortFunc(pods, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace)) })
+	return pods
+}

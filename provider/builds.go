@@ -1,0 +1,43 @@
+package provider
+
+import (
+	"context"
+	"errors"
+
+	"github.com/getdeck/deck/provider/internal/driver"
+)
+
+// LoadsImages reports whether the cluster's nodes run in the local Docker. Any other gets images only from a registry.
+func (p *Provider) LoadsImages() bool {
+	_, err := p.imageLoader()
+	return err == nil
+}
+
+// LoadBuild copies an image from the local Docker into each node that has none of that name, so its tag must never
+// move. A node is sent only the layers that it lacks.
+func (p *Provider) LoadBuild(ctx context.Context, ref string) error {
+	loader, err := p.imageLoader()
+	if err != nil {
+		return err
+	}
+	return loader.LoadBuild(ctx, ref)
+}
+
+// DropImages removes from each node the images that pick returns, given the full names of all that it has. Pick is
+// called from several goroutines.
+func (p *Provider) DropImages(ctx context.Context, pick func(names []string) ([]string, error)) error {
+	loader, err := p.imageLoader()
+	if err != nil {
+		return err
+	}
+	return loader.DropImages(ctx, pick)
+}
+
+func (p *Provider) imageLoader() (driver.ImageLoader, error) {
+	if p.hasDriver() {
+		if loader, ok := p.driver().(driver.ImageLoader); ok {
+			return loader, nil
+		}
+	}
+	return nil, errors.New("deck can't load an image into this cluster. Pass --registry HOST/PREFIX, to push it to where that pulls from")
+}
