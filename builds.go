@@ -19,7 +19,11 @@ import (
 // builds gets a deck's images built and into its cluster, for one install.
 type builds struct {
 	*job
-	round *build.Round
+	builder *build.Builder
+	round   *build.Round
+	// failed ends, with the cause, if an image doesn't arrive that the install has been told of.
+	failed context.Context
+	fail   context.CancelCauseFunc
 	// cluster is set before clusterUp is closed.
 	cluster   *provider.Cluster
 	clusterUp chan struct{}
@@ -61,7 +65,8 @@ func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 // setCluster has been called, unless ctx ends first.
 func (j *job) beginBuilds(ctx context.Context, builder *build.Builder, plan *installer.Plan) *builds {
 	builder.Define(j.specs)
-	b := &builds{job: j, clusterUp: make(chan struct{})}
+	b := &builds{job: j, builder: builder, clusterUp: make(chan struct{})}
+	b.failed, b.fail = context.WithCancelCause(context.Background())
 	b.round = builder.NewRound(ctx, b.deliver)
 	// What a context leads to shows only later, and bare runs no pods.
 	if j.options.Registry == "" && !j.Provider.LoadsImages() {
@@ -115,10 +120,33 @@ func (b *builds) deliver(ctx context.Context, image *build.Image, result *build.
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	if err := b.Provider.LoadBuild(ctx, result.Ref); err != nil {
-		return "", fmt.Errorf("can't load the image %s: %w", image.Image, err)
+	return result.Ref, b.load(ctx, image.Image, result.Ref)
+}
+
+// load returns when the nodes have an image, or are about to. If that then fails, it ends the install.
+func (b *builds) load(ctx context.Context, image, ref string) error {
+	imminent := make(chan struct{})
+	loaded := make(chan error, 1)
+	b.builder.Go(func() {
+		err := b.Provider.LoadBuild(ctx, ref, func() { close(imminent) })
+		if err != nil {
+			err = fmt.Errorf("can't load the image %s: %w", image, err)
+		}
+		select {
+		case <-imminent:
+			if err != nil {
+				b.fail(err)
+			}
+		default:
+		}
+		loaded <- err
+	})
+	select {
+	case <-imminent:
+		return nil
+	case err := <-loaded:
+		return err
 	}
-	return result.Ref, nil
 }
 
 // warnOfUnused names the builds that nothing refers to, unless a source that might has been left out.

@@ -170,7 +170,7 @@ func quiet(ctx context.Context) context.Context {
 func (j *job) installerOptions() installer.Options {
 	o := j.options
 	return installer.Options{
-		Wait: o.Wait, Timeout: o.Timeout, DeleteClaims: o.DeleteClaims, NoHooks: o.NoHooks,
+		Wait: o.Wait, Timeout: o.Timeout, DeleteClaims: o.DeleteClaims, NoHooks: o.NoHooks, BuildsInNodes: o.Registry == "",
 		Progress: o.Progress, Info: o.Info, Warn: o.Warn, Confirm: o.Confirm,
 	}
 }

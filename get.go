@@ -1,6 +1,7 @@
 package deck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,7 +153,11 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 	for _, pending := range env.Sources {
 		j.options.Progress(pending)
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(builds.failed, stop)()
 	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, options)
+	err = cmp.Or(context.Cause(builds.failed), err)
 	env.setResult(result, j.ByContext())
 	// An install that has no state of any source never began, perhaps since another run holds the deck.
 	if cluster := env.Cluster; err == nil || len(result.Sources) > 0 {

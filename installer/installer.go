@@ -71,6 +71,8 @@ type Options struct {
 	// AwaitBuild returns the reference that stands for one of Deck.Builds, once the cluster can run it. It is called from
 	// several goroutines. If it is nil or returns "", the image stays as the manifests name it.
 	AwaitBuild func(ctx context.Context, image string) (string, error)
+	// BuildsInNodes says that no registry has those references, so that no kubelet is to ask one for them.
+	BuildsInNodes bool
 	// BeforePrune, if set, is called before Install deletes what has left the deck. Its error ends the run.
 	BeforePrune func(ctx context.Context) error
 }

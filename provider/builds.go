@@ -15,12 +15,15 @@ func (p *Provider) LoadsImages() bool {
 
 // LoadBuild copies an image from the local Docker into each node that has none of that name, so its tag must never
 // move. A node is sent only the layers that it lacks.
-func (p *Provider) LoadBuild(ctx context.Context, ref string) error {
+//
+// It calls imminent, at most once, if all that is left should take less time than a new pod needs to get as far as
+// its image. From then on it finishes even if ctx ends, so a rollout may begin.
+func (p *Provider) LoadBuild(ctx context.Context, ref string, imminent func()) error {
 	loader, err := p.imageLoader()
 	if err != nil {
 		return err
 	}
-	return loader.LoadBuild(ctx, ref)
+	return loader.LoadBuild(ctx, ref, imminent)
 }
 
 // DropImages removes from each node the images that pick returns, given the full names of all that it has. Pick is

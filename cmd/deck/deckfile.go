@@ -63,13 +63,17 @@ func (c *invocation) init(ctx context.Context) error {
 		existing.Close()
 		return workspace.Usagef("%s exists already. Edit it, or move it away", existing.Name)
 	}
-	path, what, err := scaffold.Write(dir)
+	written, err := scaffold.Write(dir)
 	if err != nil {
 		return err
 	}
 	c.result = struct {
 		Path string `json:"path"`
-	}{path}
-	c.Print("Wrote %s, which installs %s. Next: %s", path, what, strings.TrimSuffix("deck get --wait "+dir, " ."))
+	}{written.Path}
+	does, next := "installs "+written.Installs, "deck get --wait "
+	if len(written.Builds) > 0 {
+		does, next = "builds "+strings.Join(written.Builds, " and ")+", and "+does, "deck dev "
+	}
+	c.Print("Wrote %s, which %s. Next: %s", written.Path, does, strings.TrimSuffix(next+dir, " ."))
 	return nil
 }

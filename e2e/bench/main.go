@@ -1,5 +1,5 @@
 // Bench runs deck and its peers in turn on this machine, and prints the medians and their ratios.
-// It needs Docker, and deck, k3d, kubectl, helm and helmfile on PATH.
+// It needs Docker, and deck, k3d, kubectl, helm, helmfile and tilt on PATH.
 package main
 
 import (
@@ -58,7 +58,10 @@ func main() {
 	for _, work := range []struct {
 		name    string
 		measure func()
-	}{{"startup", b.startup}, {"cold", b.coldStart}, {"charts", b.charts}, {"chain", b.chain}, {"objects", b.objects}, {"scale", b.scale}} {
+	}{
+		{"startup", b.startup}, {"cold", b.coldStart}, {"charts", b.charts}, {"chain", b.chain}, {"objects", b.objects}, {"scale", b.scale},
+		{"rebuild", func() { b.edits("rebuild") }}, {"sync", func() { b.edits("sync") }},
+	} {
 		if regexp.MustCompile(*only).MatchString(work.name) && b.err == nil {
 			work.measure()
 		}
@@ -83,6 +86,8 @@ func (b *bench) command(line string) *exec.Cmd {
 	command := exec.Command(words[0], words[1:]...)
 	command.Dir = b.dir
 	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(b.dir, "kubeconfig"), "DECK_HOME="+b.dir, "HELMFILE_UPGRADE_NOTICE_DISABLED=1")
+	// Tilt builds with BuildKit, as docker build does by itself from Docker 23 on.
+	command.Env = append(command.Env, "DOCKER_BUILDKIT=1", "TILT_DISABLE_ANALYTICS=1", "TILT_DEV_DIR="+filepath.Join(b.dir, "tilt"))
 	return command
 }
 
@@ -104,9 +109,11 @@ func (b *bench) run(lines ...string) time.Duration {
 
 // inTurn runs each contender once per round, so that a change in the machine's load falls on all alike. It returns
 // their medians, grouped as they were.
-func inTurn(groups ...[]contender) [][]time.Duration {
+func inTurn(groups ...[]contender) [][]time.Duration { return inRounds(*runs, groups...) }
+
+func inRounds(rounds int, groups ...[]contender) [][]time.Duration {
 	times := map[[2]int][]time.Duration{}
-	for round := range *runs {
+	for round := range rounds {
 		for g, group := range groups {
 			for turn := range group {
 				// Whoever goes first meets what the group before has left the server to do, so that changes each round.

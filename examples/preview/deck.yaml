@@ -1,12 +1,11 @@
-# One environment for each pull request, from an image that was just built.
+# One environment for each pull request, from an image that deck builds from that request's files.
 version: "1"
 
 vars:
-  tag: dev
+  page: Hello from a preview
 
 cluster:
   name: preview
-  images: ["preview-site:${{ vars.tag }}"]
   nativeConfig:
     apiVersion: k3d.io/v1alpha5
     kind: Simple
@@ -16,6 +15,11 @@ cluster:
 
 decks:
   - name: site
+    builds:
+      - image: preview-site
+        context: .
+        args:
+          PAGE: ${{ vars.page }}
     sources:
       - name: site
         type: inline
@@ -34,7 +38,7 @@ decks:
                   terminationGracePeriodSeconds: 1
                   containers:
                     - name: site
-                      image: preview-site:${{ vars.tag }}
+                      image: preview-site
           - apiVersion: v1
             kind: Service
             metadata: {name: site}

@@ -36,6 +36,9 @@ func (b *Builder) Close() {
 	b.running.Wait()
 }
 
+// Go runs a part of a delivery that Close is to wait for.
+func (b *Builder) Go(work func()) { b.running.Go(work) }
+
 // Define sets the deck's builds. One whose definition has changed starts afresh.
 func (b *Builder) Define(specs []Spec) {
 	b.mutex.Lock()

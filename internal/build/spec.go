@@ -29,7 +29,7 @@ type Spec struct {
 type Environment struct{ Context, Instance string }
 
 // id begins each tag that deck gives an image for the environment.
-func (e Environment) id() string { return "deck-" + short(5, e.Context, e.Instance) }
+func (e Environment) id() string { return imagename.BuildPrefix + short(5, e.Context, e.Instance) }
 
 // short returns the start of the digest of some values.
 func short(length int, values ...any) string {

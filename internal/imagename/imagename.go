@@ -50,3 +50,9 @@ func IsPrefix(text string) bool {
 	// Without a host, it would mean Docker Hub, to which nobody should push by mistake.
 	return err == nil && strings.HasPrefix(text+"/", reference.Domain(named)+"/")
 }
+
+// BuildPrefix begins the tag of each image that deck builds.
+const BuildPrefix = "deck-"
+
+// IsBuild reports whether a reference is that of an image that deck has built.
+func IsBuild(ref string) bool { return strings.HasPrefix(Tag(ref), BuildPrefix) }

@@ -24,8 +24,10 @@ type Writer struct {
 	Ledger   *inventory.Ledger
 	// Images maps the full names of locally built images to their IDs.
 	Images map[string]string
-	Info   func(message string)
-	Warn   func(message string)
+	// BuildsInNodes says that no registry has the deck's builds.
+	BuildsInNodes bool
+	Info          func(message string)
+	Warn          func(message string)
 
 	// stamps maps the key of each ConfigMap and Secret that this run has written to its stamp.
 	stamps sync.Map

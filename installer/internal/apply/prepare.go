@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/installer/internal/object"
@@ -26,7 +27,11 @@ func (w *Writer) prepare(t Task) *object.Object {
 		o = t.Chart.Mark(o)
 	}
 	built := w.builtImages(t.Node)
-	o = object.WithImages(withoutPlaceholderCA(o), built)
+	policy := corev1.PullIfNotPresent
+	if w.BuildsInNodes {
+		policy = corev1.PullNever
+	}
+	o = object.WithImages(withoutPlaceholderCA(o), built, policy)
 	if t.Node.GroupKind == object.Pod {
 		return withImageIDs(o, w.Images, slices.Collect(maps.Values(built))) // so that it is made anew
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/podsecrets"
 	"github.com/getdeck/deck/internal/redact"
 )
@@ -62,7 +63,8 @@ func podCause(ctx context.Context, client *kube.Client, p corev1.Pod, subject st
 		case c.Ready:
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
 			cause := because("%s can't pull %q: %s", subject, c.Image, pullError(waiting))
-			cause.Fatal = waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull"
+			// The kubelet may not yet have noticed a build that has just been loaded.
+			cause.Fatal = waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" && !imagename.IsBuild(c.Image)
 			return cause
 		case strings.HasPrefix(waiting.Reason, "CreateContainer"), waiting.Reason == "RunContainerError":
 			return because("%s can't start container %s: %s", subject, c.Name, waiting.Message)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/getdeck/deck/internal/imagename"
 )
 
@@ -22,7 +24,7 @@ func (f imageField) name() string {
 	return imagename.Of(ref)
 }
 
-func (f imageField) set(ref string) {
+func (f imageField) set(ref string, policy corev1.PullPolicy) {
 	if f.registryKey != "" {
 		f.holder[f.registryKey], ref, _ = strings.Cut(imagename.Full(ref), "/")
 	}
@@ -33,10 +35,9 @@ func (f imageField) set(ref string) {
 		delete(f.holder, "digest")
 	}
 	f.holder[f.nameKey] = ref
-	// Always would ask a registry for what is only in the nodes, and Never wouldn't for what was pushed.
-	for _, policy := range []string{"imagePullPolicy", "pullPolicy"} {
-		if f.holder[policy] != nil {
-			f.holder[policy] = "IfNotPresent"
+	for _, key := range []string{"imagePullPolicy", "pullPolicy"} {
+		if f.holder[key] != nil {
+			f.holder[key] = string(policy)
 		}
 	}
 }
@@ -52,8 +53,8 @@ func ImageNames(o *Object) (names []string) {
 	return slices.Compact(names)
 }
 
-// WithImages returns an object in which each image of a name in refs has given way to that reference.
-func WithImages(o *Object, refs map[string]string) *Object {
+// WithImages returns an object in which each image of a name in refs has given way to that reference, with a pull policy.
+func WithImages(o *Object, refs map[string]string, policy corev1.PullPolicy) *Object {
 	if len(refs) == 0 {
 		return o
 	}
@@ -61,12 +62,12 @@ func WithImages(o *Object, refs map[string]string) *Object {
 	for _, container := range Containers(o) {
 		// The server may have defaulted it to Always for the image's former tag.
 		if refs[imagename.Of(Text(container, "image"))] != "" {
-			container["imagePullPolicy"] = "IfNotPresent"
+			container["imagePullPolicy"] = string(policy)
 		}
 	}
 	for _, field := range imageFields(o) {
 		if ref := refs[field.name()]; ref != "" {
-			field.set(ref)
+			field.set(ref, policy)
 		}
 	}
 	return o

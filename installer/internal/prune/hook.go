@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/getdeck/deck/installer/internal/diagnose"
@@ -110,7 +111,7 @@ func (s *sweep) deleteEarlierRun(ctx context.Context, key object.Key) error {
 // runHook writes one object of a delete hook, and waits for it if it runs.
 func (s *sweep) runHook(parent context.Context, hook release.DeleteHook) error {
 	key := s.keyOf(hook)
-	hook.Object = object.WithImages(hook.Object, s.Ledger.Notes().Builds)
+	hook.Object = object.WithImages(hook.Object, s.Ledger.Notes().Builds, corev1.PullIfNotPresent)
 	hook.Object.SetNamespace(key.Namespace)
 	runs := object.RunsToCompletion(key.GroupKind)
 	if runs && s.NoPods {

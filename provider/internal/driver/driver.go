@@ -38,8 +38,8 @@ type Driver interface {
 type ImageLoader interface {
 	// LoadImages gets the IDs of the images that it loaded last time, and returns those that the nodes have now.
 	LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error)
-	// LoadBuild copies an image whose tag never moves into each node that lacks it.
-	LoadBuild(ctx context.Context, ref string) error
+	// LoadBuild copies an image whose tag never moves into each node that lacks it. It may call imminent shortly before its end.
+	LoadBuild(ctx context.Context, ref string, imminent func()) error
 	// DropImages removes from each node the images that pick returns, given the full names of all that it has.
 	DropImages(ctx context.Context, pick func(names []string) ([]string, error)) error
 }

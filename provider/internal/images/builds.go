@@ -8,9 +8,9 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
@@ -23,8 +23,16 @@ import (
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
-// pushCost is how much longer a byte takes by push than by save, since Docker compresses what it pushes.
-const pushCost = 5
+const (
+	// pushCost is how much longer a byte takes by push than by save, since Docker compresses what it pushes.
+	pushCost = 5
+	// An import is imminent if it is small and the one before was quick. A kubelet takes 0.3 s just to mount a new pod's
+	// token, and if it is first all the same, it looks again within a second.
+	smallImport = 4 << 20
+	quickImport = 300 * time.Millisecond
+	// imminentTimeout bounds an import that can't be cancelled.
+	imminentTimeout = 30 * time.Second
+)
 
 // pushFailed keeps a Docker that can't push to loopback from being asked at each build.
 var pushFailed atomic.Bool
@@ -37,11 +45,12 @@ type transfer struct {
 	details types.ImageInspect
 	layout  layout
 	// stocks holds what each node has that lacks the image, by its container's ID.
-	stocks map[string]stock
+	stocks   map[string]stock
+	imminent func()
 }
 
 // LoadBuild copies an image into each node that has none of its name. It sends only the layers that a node lacks.
-func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref string) error {
+func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref string, imminent func()) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	nodes, err := cluster.Nodes(ctx)
@@ -52,7 +61,7 @@ func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref 
 	if err != nil {
 		return err
 	}
-	t := &transfer{Nodes: nodes, log: log, ref: ref, details: details, stocks: map[string]stock{}}
+	t := &transfer{Nodes: nodes, log: log, ref: ref, details: details, stocks: map[string]stock{}, imminent: sync.OnceFunc(imminent)}
 	t.layout = layout{name: imagename.Full(ref), config: configOf(details), sizes: map[digest.Digest]int64{}}
 	if err := t.takeStock(ctx); err != nil || len(t.stocks) == 0 {
 		return err
@@ -63,8 +72,8 @@ func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref 
 	}
 	// containerd may have collected a layer meanwhile.
 	log.Debug(fmt.Sprintf("sending all of %s, since its new layers weren't enough: %v", ref, err))
-	for _, stock := range t.stocks {
-		clear(stock.sizes)
+	for id, found := range t.stocks {
+		t.stocks[id] = stock{usage: found.usage}
 	}
 	return t.send(ctx)
 }
@@ -107,7 +116,29 @@ func (t *transfer) send(ctx context.Context) error {
 		}
 		t.layout.sizes[layer] = info.Size()
 	}
+	if t.isQuick(missing) && ctx.Err() == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), imminentTimeout)
+		defer cancel()
+		t.imminent()
+	}
 	return docker.Each(t.Kubelets, func(container types.Container) error { return t.importInto(ctx, container, store) })
+}
+
+func (t *transfer) isQuick(layers []digest.Digest) bool {
+	for _, stock := range t.stocks {
+		if stock.took == 0 || stock.took > quickImport {
+			return false
+		}
+	}
+	return t.sizeOf(layers) < smallImport
+}
+
+func (t *transfer) sizeOf(layers []digest.Digest) (size int64) {
+	for _, layer := range layers {
+		size += t.layout.sizes[layer]
+	}
+	return size
 }
 
 // collect gets the missing layers out of Docker, in the way that promises to be quicker.
@@ -149,10 +180,7 @@ func (t *transfer) importInto(ctx context.Context, container types.Container, st
 		return nil
 	}
 	layers := stock.lacks(t.layers())
-	var size int64
-	for _, layer := range layers {
-		size += t.layout.sizes[layer]
-	}
+	size := t.sizeOf(layers)
 	t.log.Progress(fmt.Sprintf("loading %s into %s: %d of %s, %s",
 		imagename.Of(t.ref), docker.Name(container), len(layers), words.Count(len(t.layers()), "layer"), units.HumanSizeWithPrecision(float64(size), 3)))
 
@@ -160,50 +188,10 @@ func (t *transfer) importInto(ctx context.Context, container types.Container, st
 	defer archive.Close()
 	go func() { writer.CloseWithError(t.layout.write(writer, store, layers)) }()
 	platform := path.Join(t.details.Os, t.details.Architecture, t.details.Variant)
-	_, err := docker.Execute(ctx, t.Engine, container.ID, archive, importCommand(stock.usage, platform)...)
-	return err
-}
-
-// Drop removes from each node the images that pick returns, given the names of all that it has.
-func Drop(ctx context.Context, cluster docker.Cluster, pick func([]string) ([]string, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
-	defer cancel()
-	nodes, err := cluster.Nodes(ctx)
-	if err != nil {
+	began := time.Now()
+	if _, err := docker.Execute(ctx, t.Engine, container.ID, archive, importCommand(stock.usage, platform)...); err != nil {
 		return err
 	}
-	return docker.Each(nodes.Kubelets, func(container types.Container) error {
-		n := node{nodes.Engine, container}
-		images, err := n.images(ctx)
-		if err != nil {
-			return err
-		}
-		picked, err := pick(slices.Sorted(maps.Keys(images)))
-		if err != nil || len(picked) == 0 {
-			return err
-		}
-		_, err = n.ctr(ctx, nil, append([]string{"images", "remove"}, withAliases(images, picked)...)...)
-		return err
-	})
-}
-
-// withAliases adds to some names those by digest that would be all that is left of their images, and would keep
-// their layers. The kubelet's runtime gives one to each image.
-func withAliases(images map[string]string, names []string) []string {
-	isAlias := func(name string) bool { return strings.HasPrefix(name, "sha256:") }
-	going := map[string]bool{}
-	for _, name := range names {
-		going[images[name]] = true
-	}
-	for name, manifest := range images {
-		if !isAlias(name) && !slices.Contains(names, name) {
-			going[manifest] = false
-		}
-	}
-	for name, manifest := range images {
-		if isAlias(name) && going[manifest] {
-			names = append(names, name)
-		}
-	}
-	return names
+	node{t.Engine, container}.noteImport(t.layout, stock.usage, time.Since(began))
+	return nil
 }

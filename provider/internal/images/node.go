@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/provider/internal/docker"
 )
 
@@ -51,6 +54,26 @@ type stock struct {
 	sizes map[digest.Digest]int64
 	// usage is that of its import command.
 	usage string
+	// took is how long this process's last import of a build of that image did, or zero.
+	took time.Duration
+}
+
+// lastImports maps a node's ID with an image's name to its lastImport. It spares a series of builds a question each.
+var lastImports sync.Map
+
+type lastImport struct {
+	name string
+	stock
+}
+
+func (n node) importKey(name string) string { return n.container.ID + " " + imagename.Of(name) }
+
+func (n node) noteImport(image layout, usage string, took time.Duration) {
+	sizes := map[digest.Digest]int64{}
+	for _, layer := range image.config.RootFS.DiffIDs {
+		sizes[layer] = image.sizes[layer]
+	}
+	lastImports.Store(n.importKey(image.name), lastImport{image.name, stock{sizes: sizes, usage: usage, took: took}})
 }
 
 // stockScript asks all in one go, since each command in a container costs a tenth of a second. stat fails for what is missing.
@@ -60,6 +83,12 @@ ctr images import --help
 stat -c '%n %s' "$@" 2>/dev/null || true`
 
 func (n node) stockOf(ctx context.Context, name string, layers []digest.Digest) (stock, error) {
+	// A build with the same base as the last one has little else that the node could know from elsewhere.
+	if stored, known := lastImports.Load(n.importKey(name)); known {
+		if last := stored.(lastImport); last.name != name && len(last.lacks(layers)) < len(layers) {
+			return last.stock, nil
+		}
+	}
 	command := []string{"sh", "-c", stockScript, name}
 	for _, folder := range blobFolders {
 		for _, layer := range layers {

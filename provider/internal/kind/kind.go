@@ -100,8 +100,8 @@ func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[
 	return images.Load(ctx, d.spec, d.containers, loaded)
 }
 
-func (d *Driver) LoadBuild(ctx context.Context, ref string) error {
-	return images.LoadBuild(ctx, d.spec.Log, d.containers, ref)
+func (d *Driver) LoadBuild(ctx context.Context, ref string, imminent func()) error {
+	return images.LoadBuild(ctx, d.spec.Log, d.containers, ref, imminent)
 }
 
 func (d *Driver) DropImages(ctx context.Context, pick func([]string) ([]string, error)) error {

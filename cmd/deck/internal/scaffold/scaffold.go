@@ -22,30 +22,69 @@ var (
 	deckfileTemplate string
 	//go:embed templates/page.yaml
 	pageSource string
+	//go:embed templates/deployment.yaml
+	deploymentSource string
+	//go:embed templates/service.yaml
+	serviceObject string
+	//go:embed templates/ingress.yaml
+	ingressObject string
 )
 
-// Write makes deck.yaml in a folder that has none. It returns that file's path, and what it installs.
-func Write(dir string) (target, what string, err error) {
-	const longestName = 24
+// Result is a Deckfile that was written.
+type Result struct {
+	Path string
+	// Installs says what it installs, and Builds names each image with its context.
+	Installs string
+	Builds   []string
+}
+
+// Write makes deck.yaml in a folder that has none.
+func Write(dir string) (Result, error) {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
-		return "", "", err
+		return Result{}, err
 	}
-	name := words.Slug(filepath.Base(absolute))
-	name = cmp.Or(strings.Trim(name[:min(len(name), longestName)], "-"), "app")
-	entries, what := findSources(dir)
-	text := strings.NewReplacer("NAME", strconv.Quote(name), "SOURCES\n", entries).Replace(deckfileTemplate)
+	name := cmp.Or(nameFrom(filepath.Base(absolute)), "app")
+	result := Result{Path: filepath.Join(dir, "deck.yaml")}
+	builds := findBuilds(dir, name)
+	for _, b := range builds {
+		result.Builds = append(result.Builds, b.image+" from "+path.Join(b.folder, "Dockerfile"))
+	}
+	var entries string
+	entries, result.Installs = findSources(dir)
+	switch {
+	case entries != "":
+	case len(builds) > 0:
+		entries, result.Installs = sourcesFor(builds), "a Deployment for each build"
+	default:
+		entries = pageSource + strings.NewReplacer("NAME", "page", "PORT", "8080").Replace(serviceObject+ingressObject)
+		result.Installs = "a small web page"
+	}
+	text := strings.NewReplacer("NAME", strconv.Quote(name), "BUILDS\n", buildsBlock(builds), "SOURCES\n", entries).Replace(deckfileTemplate)
+	return result, create(result.Path, text)
+}
 
-	target = filepath.Join(dir, "deck.yaml")
+// nameFrom returns what can name a cluster and an object, or "".
+func nameFrom(folder string) string {
+	const longestName = 24
+	name := words.Slug(folder)
+	return strings.Trim(name[:min(len(name), longestName)], "-")
+}
+
+func create(target, text string) error {
 	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
-		return "", "", err
+		return err
 	}
 	_, err = file.WriteString(text)
 	if err = errors.Join(err, file.Close()); err != nil {
-		return "", "", errors.Join(err, os.Remove(target))
+		return errors.Join(err, os.Remove(target))
 	}
-	return target, what, nil
+	return nil
+}
+
+func isManifestName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) && !strings.HasPrefix(path.Base(name), ".")
 }
 
 // findSources returns the sources for what a folder holds, or else for what its usual subfolders do.
@@ -70,9 +109,6 @@ func findSources(dir string) (entries, what string) {
 			}
 		}
 	}
-	if entries == "" {
-		return pageSource, "a small web page"
-	}
 	return entries, strings.Join(found, " and ")
 }
 
@@ -92,7 +128,7 @@ func sourcesIn(dir, folder string) (entries, what string) {
 	}
 	others := false
 	for _, file := range files {
-		if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file.Name()))) || strings.HasPrefix(file.Name(), ".") {
+		if !isManifestName(file.Name()) {
 			continue
 		}
 		data, _ := os.ReadFile(filepath.Join(dir, folder, file.Name()))

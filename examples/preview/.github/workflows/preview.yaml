@@ -10,7 +10,6 @@ jobs:
     runs-on: ubuntu-latest
     env:
       INSTANCE: pr-${{ github.event.number }}
-      DECK_VAR_tag: ${{ github.sha }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
@@ -18,9 +17,7 @@ jobs:
           go-version: stable
       - name: Install deck
         run: go install github.com/getdeck/deck/cmd/deck@latest
-      - name: Build
-        run: docker build --tag "preview-site:$DECK_VAR_tag" .
-      - name: Get
+      - name: Build and get
         run: deck get --instance "$INSTANCE" --ttl 2h --wait --output json > preview.json
       - name: Test
         run: curl --fail --silent "$(jq -r '.urls[0]' preview.json)" | grep Hello

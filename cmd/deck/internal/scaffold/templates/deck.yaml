@@ -13,5 +13,6 @@ cluster:
 
 decks:
   - name: NAME
+BUILDS
     sources:
 SOURCES
