@@ -167,6 +167,10 @@ var (
 	sharedOnce sync.Once
 )
 
+func sharedCluster() string {
+	return "{provider: " + providerUnderTest + ", name: e2e-shared, images: 'deck-e2e-operator:1'}"
+}
+
 // sharedUser returns a user whose current context is a cluster that has the fixture operator's image.
 func sharedUser(t *testing.T) *user {
 	u := &user{t: t, kubeconfig: os.Getenv("KUBECONFIG")}
@@ -176,7 +180,7 @@ func sharedUser(t *testing.T) *user {
 		dir := testenv.Write(t, t.TempDir(), "-- Dockerfile --\nFROM busybox:1.37\nCOPY operator /\nENTRYPOINT [\"/operator\"]\n")
 		must(t, os.WriteFile(filepath.Join(dir, "operator"), image, 0o755))
 		u.run("docker", "build", "--tag", "deck-e2e-operator:1", dir)
-		sharedDir = testenv.Write(t, filepath.Dir(u.kubeconfig), "{cluster: {provider: "+providerUnderTest+", name: e2e-shared, images: 'deck-e2e-operator:1'}, decks: [{name: none}]}")
+		sharedDir = testenv.Write(t, filepath.Dir(u.kubeconfig), "{cluster: "+sharedCluster()+", decks: [{name: none}]}")
 		u.deck("get", sharedDir)
 	})
 	return u

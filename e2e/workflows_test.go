@@ -34,20 +34,19 @@ func TestTheDemoAndAFirstDeckfileRun(t *testing.T) {
 func TestTwoPreviewsAtOnce(t *testing.T) {
 	const example = "../examples/preview"
 	u := newUser(t)
-	build := func(tag, page string) {
-		u.run("docker", "build", "--tag", "preview-site:"+tag, "--build-arg", "PAGE="+page, example)
+	get := func(instance, page, ttl string) outcome {
+		return u.get(example, "--wait", "--instance", instance, "--var", "page="+page, "--ttl", ttl)
 	}
-	get := func(instance, ttl string) outcome {
-		return u.get(example, "--wait", "--instance", instance, "--var", "tag="+instance, "--ttl", ttl)
+	builds := func() int {
+		return len(strings.Fields(u.run("docker", "image", "list", "--format", "{{.Tag}}", "preview-site")))
 	}
 	instances, results := []string{"e2e-1", "e2e-2"}, make([]outcome, 2)
 	for _, instance := range instances {
-		build(instance, "built for "+instance)
 		u.owning(example, "--instance", instance)
 	}
 	var group sync.WaitGroup
 	for i, instance := range instances {
-		group.Go(func() { results[i] = get(instance, "1h") })
+		group.Go(func() { results[i] = get(instance, "built for "+instance, "1h") })
 	}
 	group.Wait()
 	for i, result := range results {
@@ -58,13 +57,14 @@ func TestTwoPreviewsAtOnce(t *testing.T) {
 		testenv.Equal(t, u.kube(result.Cluster.Context, "default").Has("deployment/site"), true)
 	}
 
-	lacks(t, get("e2e-1", "1ms").progress, "loading")
-	build("e2e-2", "built again")
-	contains(t, get("e2e-2", "1h").progress, "loading")
+	lacks(t, get("e2e-1", "built for e2e-1", "1ms").progress, "loading")
+	contains(t, get("e2e-2", "built again", "1h").progress, "loading")
 	awaitPage(t, results[1].URLs[0], "built again")
 
 	contains(t, u.deck("ps"), "preview-e2e-1", "expired", "preview-e2e-2")
+	before := builds()
 	u.deck("gc")
+	testenv.Equal(t, builds(), before-2)
 	testenv.Equal(t, len(u.traces("preview-e2e-1")), 0)
 	awaitPage(t, results[1].URLs[0], "built again")
 }

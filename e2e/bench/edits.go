@@ -30,6 +30,7 @@ const (
 {apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: NAME}, spec: {rules: [{host: NAME.test,
   http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: NAME, port: {number: 80}}}}]}}]}}
 `
+	serveWWW = `CMD ["httpd", "-f", "-p", "8080", "-h", "/www"]`
 	// editsPerRun is high, since the kubelet and the ingress controller each add a delay that varies by a second.
 	editsPerRun = 5
 	// editPause lets the old pod go, and the ingress controller's throttle of 2 s run out.
@@ -52,11 +53,12 @@ func (b *bench) edits(way string) {
 func (b *bench) editsBy(way string) {
 	var stops []func()
 	start := func(name, command string) contender {
-		b.write(name+"/app/Dockerfile", "FROM deck-bench-base\nCOPY www /www\nCMD [\"httpd\", \"-f\", \"-p\", \"8080\", \"-h\", \"/www\"]\n")
+		b.write(name+"/app/Dockerfile", "FROM deck-bench-base\nCOPY www /www\n"+serveWWW)
 		b.write(name+"/app.yaml", strings.ReplaceAll(editObjects, "NAME", name))
 		b.write(name+"/app/www/index.html", "first")
-		stops = append(stops, b.background(name, command))
-		b.awaitPage(name, "first")
+		_, stop := b.background(name, command)
+		stops = append(stops, stop)
+		b.awaitPage(name, "", "first")
 		return func(round int) time.Duration { return b.edit(name, fmt.Sprint("edit ", round)) }
 	}
 	sync, liveUpdate := "", ""
@@ -81,7 +83,7 @@ func (b *bench) editsBy(way string) {
 }
 
 // background starts a command in a folder, with its output in a file beside that.
-func (b *bench) background(folder, line string) (stop func()) {
+func (b *bench) background(folder, line string) (pid int, stop func()) {
 	command := b.command(line)
 	command.Dir = filepath.Join(b.dir, folder)
 	output, err := os.Create(command.Dir + ".log")
@@ -92,9 +94,9 @@ func (b *bench) background(folder, line string) (stop func()) {
 	}
 	if err != nil {
 		b.err = err
-		return func() {}
+		return 0, func() {}
 	}
-	return func() {
+	return command.Process.Pid, func() {
 		_ = command.Process.Signal(os.Interrupt)
 		_ = command.Wait()
 	}
@@ -108,12 +110,12 @@ func (b *bench) edit(name, text string) time.Duration {
 	time.Sleep(editPause + mathrand.N(time.Second))
 	began := time.Now()
 	b.write(name+"/app/www/index.html", text)
-	b.awaitPage(name, text)
+	b.awaitPage(name, "", text)
 	return time.Since(began)
 }
 
-func (b *bench) awaitPage(name, text string) {
-	request, _ := http.NewRequest(http.MethodGet, "http://127.0.0.1:28080/", nil)
+func (b *bench) awaitPage(name, path, text string) {
+	request, _ := http.NewRequest(http.MethodGet, "http://127.0.0.1:28080/"+path, nil)
 	request.Host = name + ".test"
 	// A request that the ingress controller has sent to a pod which has gone would hang.
 	client := &http.Client{Timeout: 200 * time.Millisecond}

@@ -33,7 +33,7 @@ var pool = map[string]string{
 	"gadget":  named("x.test/v1", "Widget", "gadget", ""),
 	"account": named("v1", "ServiceAccount", "account", ""),
 	"app":     named("v1", "Pod", "app", "spec: {serviceAccountName: account, volumes: [{configMap: {name: a}}]}"),
-	"job":     named("batch/v1", "Job", "job", "spec: {template: {spec: {}}}"),
+	"job":     named("batch/v1", "Job", "job", "spec: {template: {spec: {containers: [{image: i}]}}}"),
 	"setup":   named("batch/v1", "Job", "setup", "spec: {template: {spec: {}}}"),
 	"hook": named("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "hook",
 		"webhooks: [{name: hook.test, clientConfig: {url: 'https://hook.test'}, rules: [{operations: [CREATE], apiGroups: [x.test], resources: ['*']}]}]"),
@@ -64,6 +64,8 @@ func deckOf(text string) (input plan.Input) {
 				s.WaitFor = append(s.WaitFor, deckfile.WaitFor{Resource: resource, Name: name, Namespace: "ns"})
 			case '+':
 				s.Sleep, _ = time.ParseDuration(rest)
+			case '*':
+				input.Builds = append(input.Builds, rest)
 			case '@':
 				s.Timeout, _ = time.ParseDuration(rest)
 			default:
