@@ -59,6 +59,13 @@ resources: [c.yaml]
 		testenv.Equal(t, kube.Get("configmap/"+name, "{.data.key}"), "two")
 	}
 
+	// A chart may well have a template that renders nothing.
+	testenv.Write(t, dir, "-- chart/templates/b.yaml --\n")
+	contains(t, next().err, "b.yaml has become empty, so nothing is pruned")
+	testenv.Equal(t, kube.Has("configmap/b"), true)
+	testenv.Write(t, dir, "-- chart/templates/b.yaml --\n"+configMap("b", "two"))
+	must(t, next().err)
+
 	// What is written so far is valid, so only the open file says that more is to come.
 	uid := kube.Get("configmap/a", "{.metadata.uid}")
 	file, err := os.Create(filepath.Join(dir, "k8s", "a.yaml"))

@@ -63,7 +63,7 @@ func TestDevNoticesEveryKindOfEdit(t *testing.T) {
 
 	git("merge", "-q", "--no-edit", "many")
 	awaitPage(t, p.url("many/99/9999"), "x")
-	out := dev.await("and 10099 more", ready)
+	out := dev.await("and 10098 more", ready)
 	_, out, _ = strings.Cut(out, "many")
 	testenv.Equal(t, strings.Count(out, "built "), 1)
 	lacks(t, out, "changed: ")
@@ -137,7 +137,7 @@ func TestDevSurvivesMistakesAndPrunesOnlyWhatIsWhole(t *testing.T) {
 	for _, mistake := range []struct{ file, old, broken, want string }{
 		{"app/Dockerfile", "COPY", "RUN echo no compiler && false\nCOPY", "no compiler"},
 		{"web.yaml", "{name: extra}", "{name: extra", "web.yaml"},
-		{"web.yaml", p.read("web.yaml"), "", "has become empty"},
+		{"web.yaml", p.read("web.yaml"), "", "is empty"},
 		{"deck.yaml", "sources:", "sorces:", `Did you mean "sources"?`},
 		{"deck.yaml", "cluster:", "x-cluster:", "start deck dev again"},
 	} {

@@ -28,6 +28,16 @@ func TestARunStopsWhenAnotherOfItsProcessHasItsLease(t *testing.T) {
 	w.expect(leaseRef, "!configmap/late")
 }
 
+func TestALeaseThatAnEndedRunOfThisProcessLeftHoldsNothingUp(t *testing.T) {
+	w := parallelWorld(t)
+	finish := w.start(pausedDeck)
+	w.Await("configmap/early")
+	w.Patch(leaseRef, `{"metadata": {"annotations": {"deck.getdeck.dev/run": "one that was cancelled"}}}`)
+	_, _ = finish()
+	w.install(inline("a", "", configMap("early", "")))
+	lacks(t, w.log(), "is working on this deck")
+}
+
 func TestARemoveStopsWhenItsLeaseIsLost(t *testing.T) {
 	w := parallelWorld(t)
 	w.install(helmSource + chartFiles(configMap("main", ""), hookJob("before", "pre-delete")))

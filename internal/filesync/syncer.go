@@ -44,8 +44,8 @@ type Syncer struct {
 	targets map[string]*target
 	// containers holds those that have been synced into, by the runtime's ID. One that restarts has a new ID.
 	containers map[string]*container
-	// warned holds the images whose sync has been said to fail.
-	warned map[string]bool
+	// failedTags holds, by image, the latest tag whose sync has failed. The next image gets another try, without a word.
+	failedTags map[string]string
 }
 
 // target is the snapshot that the containers of one built image are to have.
@@ -64,7 +64,7 @@ type container struct {
 
 // New returns a syncer with nothing to do. It needs Run.
 func New(options Options) *Syncer {
-	return &Syncer{Options: options, wake: make(chan struct{}, 1), targets: map[string]*target{}, containers: map[string]*container{}, warned: map[string]bool{}}
+	return &Syncer{Options: options, wake: make(chan struct{}, 1), targets: map[string]*target{}, containers: map[string]*container{}, failedTags: map[string]string{}}
 }
 
 // Offer takes a new snapshot of a built image's context. It returns false if that takes a build.
@@ -74,9 +74,12 @@ func (s *Syncer) Offer(image *build.Image, base *build.Result, now *build.Snapsh
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.failedTags[image.Image] == base.Tag {
+		return false
+	}
 	if old := s.targets[image.Image]; old == nil || old.base.Tag != base.Tag {
 		if err := image.RetireTag(); err != nil {
-			s.warnOnce(image, err)
+			s.noteFailure(image, base, err)
 			return false
 		}
 	}
@@ -241,16 +244,17 @@ func (s *Syncer) giveUp(t task, err error) {
 	}
 	delete(s.targets, t.image.Image)
 	if isLatest := t.image.SetSynced(t.base, nil); isLatest {
-		s.warnOnce(t.image, fmt.Errorf("in %s, %w", t.into, err))
+		s.noteFailure(t.image, t.base, fmt.Errorf("in %s, %w", t.into, err))
 		s.Rebuild()
 	}
 }
 
-func (s *Syncer) warnOnce(image *build.Image, err error) {
-	if s.warned[image.Image] {
+func (s *Syncer) noteFailure(image *build.Image, base *build.Result, err error) {
+	_, warned := s.failedTags[image.Image]
+	s.failedTags[image.Image] = base.Tag
+	if warned {
 		return
 	}
-	s.warned[image.Image] = true
 	reason, _, _ := strings.Cut(err.Error(), "\n")
 	if lacksCommand(err) {
 		reason = "its container lacks tar or rm"

@@ -11,12 +11,14 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"cmp"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/streaming/pkg/httpstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/getdeck/deck/deckfile"
 )
@@ -103,11 +105,7 @@ func (f *Forwarder) accept(ctx context.Context, listener net.Listener) {
 
 // serve gives a connection a tunnel of its own, since the kubelet ends a whole tunnel when one of its connections breaks.
 func (f *Forwarder) serve(ctx context.Context, client *net.TCPConn) error {
-	target, err := f.cluster.awaitEndpoint(ctx, f.Forward)
-	if err != nil {
-		return err
-	}
-	tunnel, err := f.cluster.dial(f.Namespace, target.pod)
+	tunnel, target, err := f.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -149,6 +147,19 @@ func (f *Forwarder) serve(ctx context.Context, client *net.TCPConn) error {
 		return errors.New(string(problem))
 	}
 	return nil
+}
+
+// connect tries a few times, since a pod that has gone is listed as ready for a moment longer.
+func (f *Forwarder) connect(ctx context.Context) (tunnel httpstream.Connection, target endpoint, err error) {
+	pauses := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 6}
+	ended := wait.ExponentialBackoffWithContext(ctx, pauses, func(ctx context.Context) (bool, error) {
+		if target, err = f.cluster.awaitEndpoint(ctx, f.Forward); err != nil {
+			return false, err
+		}
+		tunnel, err = f.cluster.dial(f.Namespace, target.pod)
+		return err == nil, nil
+	})
+	return tunnel, target, cmp.Or(err, ended)
 }
 
 func (c *Cluster) dial(namespace, pod string) (httpstream.Connection, error) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"sync"
 )
 
 // machine tells this machine's process ids from those of another host, or of another container on this one.
@@ -20,8 +21,16 @@ func machine() string {
 // thisProcess is the holder that a lease names. Every release must be able to read it, in isDead.
 func thisProcess() string { return fmt.Sprintf("process %d on %s", os.Getpid(), machine()) }
 
-// isDead reports whether a holder is a process of this machine that has ended. There is then nothing to wait for.
-func isDead(holder string) bool {
+// liveRuns holds the runs of this process that hold a lease, or wait for one.
+var liveRuns sync.Map
+
+// isDead reports whether a holder is a process of this machine that has ended, or a run of this process that has.
+// There is then nothing to wait for.
+func isDead(holder, run string) bool {
+	if holder == thisProcess() && run != "" {
+		_, lives := liveRuns.Load(run)
+		return !lives
+	}
 	number, where, _ := strings.Cut(strings.TrimPrefix(holder, "process "), " on ")
 	id, err := strconv.Atoi(number)
 	if err != nil || where != machine() {

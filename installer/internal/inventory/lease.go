@@ -73,7 +73,12 @@ func (l *Lease) Take(ctx context.Context, config *rest.Config, namespace string,
 	}
 	l.leases = client.Leases(namespace)
 	ctx = unguarded(ctx)
+	liveRuns.Store(l.run, true)
 	if err := l.awaitTurn(ctx, timeout, waiting); err != nil {
+		if ctx.Err() != nil {
+			l.delete(ctx) // a write that was cut short may have got through
+		}
+		liveRuns.Delete(l.run)
 		return nil, err
 	}
 	l.setHeld(true)
@@ -85,6 +90,7 @@ func (l *Lease) Take(ctx context.Context, config *rest.Config, namespace string,
 		stop()
 		keeper.Wait()
 		l.delete(ctx)
+		liveRuns.Delete(l.run)
 	}, nil
 }
 
@@ -103,7 +109,7 @@ func (l *Lease) awaitTurn(ctx context.Context, timeout time.Duration, waiting fu
 			l.uid = old.UID
 			lastHeard = time.Now()
 		}
-		if held := old.Spec.HolderIdentity; held != nil && !isDead(*held) && !l.isMine(old) {
+		if held := old.Spec.HolderIdentity; held != nil && !isDead(*held, old.Annotations[runAnnotation]) && !l.isMine(old) {
 			if holder != *held {
 				holder = *held
 				waiting(describe(holder))

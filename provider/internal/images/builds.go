@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types"
-	"github.com/docker/docker/client"
 	"github.com/docker/go-units"
 	"github.com/opencontainers/go-digest"
 
@@ -26,11 +25,11 @@ import (
 const (
 	// pushCost is how much longer a byte takes by push than by save, since Docker compresses what it pushes.
 	pushCost = 5
-	// An import is imminent if it is small and the one before was quick. A kubelet takes 0.3 s just to mount a new pod's
-	// token, and if it is first all the same, it looks again within a second.
-	smallImport = 4 << 20
-	quickImport = 300 * time.Millisecond
-	// imminentTimeout bounds an import that can't be cancelled.
+	// An image is imminent if its new layers are small, and the transfer before was quick. A new pod takes about as long
+	// to get as far as its image, and if it is first all the same, its kubelet looks again within a second.
+	smallLayers   = 4 << 20
+	quickTransfer = 400 * time.Millisecond
+	// imminentTimeout bounds a transfer that can't be cancelled.
 	imminentTimeout = 30 * time.Second
 )
 
@@ -45,8 +44,8 @@ type transfer struct {
 	details types.ImageInspect
 	layout  layout
 	// stocks holds what each node has that lacks the image, by its container's ID.
-	stocks   map[string]stock
-	imminent func()
+	stocks map[string]stock
+	began  time.Time
 }
 
 // LoadBuild copies an image into each node that has none of its name. It sends only the layers that a node lacks.
@@ -61,13 +60,20 @@ func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref 
 	if err != nil {
 		return err
 	}
-	t := &transfer{Nodes: nodes, log: log, ref: ref, details: details, stocks: map[string]stock{}, imminent: sync.OnceFunc(imminent)}
+	t := &transfer{Nodes: nodes, log: log, ref: ref, details: details, stocks: map[string]stock{}}
 	t.layout = layout{name: imagename.Full(ref), config: configOf(details), sizes: map[digest.Digest]int64{}}
 	if err := t.takeStock(ctx); err != nil || len(t.stocks) == 0 {
 		return err
 	}
+	t.began = time.Now()
+	missing, size := t.missing(ctx)
+	if size < smallLayers && t.wasQuick() && ctx.Err() == nil {
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), imminentTimeout)
+		defer cancel()
+		imminent()
+	}
 	reuses := len(t.layout.sizes) > 0
-	if err = t.send(ctx); err == nil || !reuses || ctx.Err() != nil {
+	if err = t.send(ctx, missing, size); err == nil || !reuses || ctx.Err() != nil {
 		return err
 	}
 	// containerd may have collected a layer meanwhile.
@@ -75,7 +81,8 @@ func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref 
 	for id, found := range t.stocks {
 		t.stocks[id] = stock{usage: found.usage}
 	}
-	return t.send(ctx)
+	missing, size = t.missing(ctx)
+	return t.send(ctx, missing, size)
 }
 
 func (t *transfer) layers() []digest.Digest { return t.layout.config.RootFS.DiffIDs }
@@ -95,18 +102,49 @@ func (t *transfer) takeStock(ctx context.Context) error {
 	})
 }
 
-func (t *transfer) send(ctx context.Context) error {
-	var missing []digest.Digest
+// missing returns the layers that some node lacks, and about how large they are.
+func (t *transfer) missing(ctx context.Context) (layers []digest.Digest, size int64) {
 	for _, stock := range t.stocks {
-		missing = append(missing, stock.lacks(t.layers())...)
+		layers = append(layers, stock.lacks(t.layers())...)
 	}
-	missing = slices.Compact(slices.Sorted(slices.Values(missing)))
+	if len(layers) == 0 {
+		return nil, 0
+	}
+	lowest := slices.IndexFunc(t.layers(), func(layer digest.Digest) bool { return slices.Contains(layers, layer) })
+	return slices.Compact(slices.Sorted(slices.Values(layers))), t.topSize(ctx, len(t.layers())-lowest)
+}
+
+// topSize returns at least the size of the image's top layers. Its history doesn't tell an empty layer from none.
+func (t *transfer) topSize(ctx context.Context, count int) (size int64) {
+	history, err := t.Engine.ImageHistory(ctx, t.ref)
+	if err != nil {
+		return t.details.Size
+	}
+	for _, step := range history {
+		if step.Size > 0 && count > 0 {
+			size += step.Size
+			count--
+		}
+	}
+	return size
+}
+
+func (t *transfer) wasQuick() bool {
+	for _, stock := range t.stocks {
+		if stock.took == 0 || stock.took > quickTransfer {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *transfer) send(ctx context.Context, missing []digest.Digest, size int64) error {
 	store, err := newLayerStore(missing)
 	if err != nil {
 		return err
 	}
 	defer store.close()
-	if err := t.collect(ctx, store, missing); err != nil {
+	if err := t.collect(ctx, store, size); err != nil {
 		return err
 	}
 	for _, layer := range missing {
@@ -116,37 +154,15 @@ func (t *transfer) send(ctx context.Context) error {
 		}
 		t.layout.sizes[layer] = info.Size()
 	}
-	if t.isQuick(missing) && ctx.Err() == nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), imminentTimeout)
-		defer cancel()
-		t.imminent()
-	}
 	return docker.Each(t.Kubelets, func(container types.Container) error { return t.importInto(ctx, container, store) })
 }
 
-func (t *transfer) isQuick(layers []digest.Digest) bool {
-	for _, stock := range t.stocks {
-		if stock.took == 0 || stock.took > quickImport {
-			return false
-		}
-	}
-	return t.sizeOf(layers) < smallImport
-}
-
-func (t *transfer) sizeOf(layers []digest.Digest) (size int64) {
-	for _, layer := range layers {
-		size += t.layout.sizes[layer]
-	}
-	return size
-}
-
-// collect gets the missing layers out of Docker, in the way that promises to be quicker.
-func (t *transfer) collect(ctx context.Context, store *layerStore, missing []digest.Digest) error {
-	if len(missing) == 0 {
+// collect gets the missing layers out of Docker, in the way that promises to be quicker for their size.
+func (t *transfer) collect(ctx context.Context, store *layerStore, size int64) error {
+	if store.isComplete() {
 		return nil
 	}
-	if !pushFailed.Load() && pushCost*topSize(ctx, t.Engine, t.ref, t.depthOf(missing)) < t.details.Size {
+	if !pushFailed.Load() && pushCost*size < t.details.Size {
 		err := store.fillByPush(ctx, t.Engine, t.ref)
 		if err == nil || ctx.Err() != nil {
 			return err
@@ -157,30 +173,16 @@ func (t *transfer) collect(ctx context.Context, store *layerStore, missing []dig
 	return store.fillBySave(ctx, t.Engine, t.ref, t.layers())
 }
 
-// depthOf returns how many layers there are from the top down to the lowest of some.
-func (t *transfer) depthOf(some []digest.Digest) int {
-	return len(t.layers()) - slices.IndexFunc(t.layers(), func(layer digest.Digest) bool { return slices.Contains(some, layer) })
-}
-
-// topSize returns at least the size of an image's top layers. Its history doesn't tell an empty layer from none.
-func topSize(ctx context.Context, engine client.APIClient, ref string, count int) (size int64) {
-	history, _ := engine.ImageHistory(ctx, ref) // it only picks between two ways that both work
-	for _, step := range history {
-		if step.Size > 0 && count > 0 {
-			size += step.Size
-			count--
-		}
-	}
-	return size
-}
-
 func (t *transfer) importInto(ctx context.Context, container types.Container, store *layerStore) error {
 	stock, lacksImage := t.stocks[container.ID]
 	if !lacksImage {
 		return nil
 	}
 	layers := stock.lacks(t.layers())
-	size := t.sizeOf(layers)
+	var size int64
+	for _, layer := range layers {
+		size += t.layout.sizes[layer]
+	}
 	t.log.Progress(fmt.Sprintf("loading %s into %s: %d of %s, %s",
 		imagename.Of(t.ref), docker.Name(container), len(layers), words.Count(len(t.layers()), "layer"), units.HumanSizeWithPrecision(float64(size), 3)))
 
@@ -188,10 +190,9 @@ func (t *transfer) importInto(ctx context.Context, container types.Container, st
 	defer archive.Close()
 	go func() { writer.CloseWithError(t.layout.write(writer, store, layers)) }()
 	platform := path.Join(t.details.Os, t.details.Architecture, t.details.Variant)
-	began := time.Now()
 	if _, err := docker.Execute(ctx, t.Engine, container.ID, archive, importCommand(stock.usage, platform)...); err != nil {
 		return err
 	}
-	node{t.Engine, container}.noteImport(t.layout, stock.usage, time.Since(began))
+	node{t.Engine, container}.noteImport(t.layout, stock.usage, time.Since(t.began))
 	return nil
 }

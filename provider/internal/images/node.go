@@ -54,7 +54,7 @@ type stock struct {
 	sizes map[digest.Digest]int64
 	// usage is that of its import command.
 	usage string
-	// took is how long this process's last import of a build of that image did, or zero.
+	// took is how long this process's last transfer of a build of that image did, or zero.
 	took time.Duration
 }
 

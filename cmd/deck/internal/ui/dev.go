@@ -40,7 +40,8 @@ func (c *Console) EndDev() {
 // DevProgress is Progress for deck dev, where a source that is pending begins a round.
 func (c *Console) DevProgress(status installer.SourceStatus) {
 	c.mutex.Lock()
-	if c.dev.began.IsZero() {
+	beginsRound := status.State == installer.Pending && status.Detail == ""
+	if c.dev.began.IsZero() || beginsRound && c.dev.introduced {
 		c.dev.began = time.Now()
 		c.dev.failure = ""
 	}
