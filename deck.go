@@ -78,8 +78,8 @@ type Options struct {
 	Follow bool
 	Since  time.Duration
 
-	// Progress is told each change of a source, from one goroutine. It first hears of them all, in order, as pending.
-	// It must not block.
+	// Progress is told each change of a source, from one goroutine. It first hears of them all, in order, as pending,
+	// and so it does in each of Dev's rounds. It must not block.
 	Progress func(installer.SourceStatus)
 	// Info is told of things done, Warn of things doubtful, and Debug of details. They may be called from several
 	// goroutines at once.

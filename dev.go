@@ -11,6 +11,7 @@ import (
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/filesync"
+	"github.com/getdeck/deck/internal/pods"
 	"github.com/getdeck/deck/internal/watch"
 	"github.com/getdeck/deck/internal/worker"
 	"github.com/getdeck/deck/provider"
@@ -63,6 +64,7 @@ type session struct {
 	editedAt time.Time
 
 	cluster  *provider.Cluster
+	tracker  *pods.Tracker
 	builder  *build.Builder
 	syncer   *filesync.Syncer
 	forwards *forwards
@@ -87,6 +89,7 @@ func (s *session) start(ctx context.Context) (*round, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.tracker = live.tracker
 	s.forwards = &forwards{cluster: live.cluster}
 	s.updateForwards(ctx)
 	s.syncer = filesync.New(filesync.Options{

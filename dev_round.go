@@ -47,7 +47,6 @@ func (s *session) run(r *round) {
 	}
 	options.BeforePrune = func(ctx context.Context) error { return awaitWhole(ctx, j, files, s.pruned, editedAt) }
 	r.running.Go(func() {
-		defer signal(r.news)
 		err := j.install(r.ctx, env, plan, r.builds, options)
 		if err == nil {
 			s.pruned = files
@@ -58,7 +57,11 @@ func (s *session) run(r *round) {
 			return
 		}
 		j.options.Converged(env, err)
+		signal(r.news)
 		r.builds.cleanUp(r.ctx)
+		if err == nil {
+			j.monitor(r.ctx, s.tracker, env, plan)
+		}
 	})
 }
 

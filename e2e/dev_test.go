@@ -160,7 +160,11 @@ func TestDevSurvivesMistakesAndPrunesOnlyWhatIsWhole(t *testing.T) {
 	dev.await("Pruned 1 object", ready)
 	testenv.Equal(t, p.Has("configmap/extra"), false)
 
-	lacks(t, p.deck("get", p.dir), "waiting for process")
+	// Between rounds, other commands have the deck to themselves, and what they do shows.
+	lacks(t, p.deck("remove", "--only", "web", p.dir), "waiting for process")
+	dev.await("web: pending")
+	p.deck("get", p.dir)
+	dev.await("web: ready")
 	dev.interrupt()
 	p.awaitInPods("web", 1, "cat /www/index.html", "first")
 }

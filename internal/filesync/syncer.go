@@ -96,7 +96,7 @@ func (s *Syncer) Offer(image *build.Image, base *build.Result, now *build.Snapsh
 func (s *Syncer) canReach(base *build.Result) (reachable bool) {
 	for _, pod := range s.Tracker.View().Pods {
 		for _, spec := range pod.Spec.Containers {
-			reachable = reachable || keepsRunning(pod) && imagename.Tag(spec.Image) == base.Tag
+			reachable = reachable || pods.KeepsRunning(pod.Pod) && imagename.Tag(spec.Image) == base.Tag
 		}
 		for _, c := range pod.Containers() {
 			if imagename.Tag(c.Image()) == base.Tag && c.Failure() != nil {
@@ -105,10 +105,6 @@ func (s *Syncer) canReach(base *build.Result) (reachable bool) {
 		}
 	}
 	return reachable
-}
-
-func keepsRunning(pod pods.Pod) bool {
-	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !pods.HasEnded(pod.Pod)
 }
 
 // Wake has the syncer look at the containers again.
@@ -154,7 +150,7 @@ func (s *Syncer) takeDue(view pods.View) (due []task) {
 		for _, c := range pod.Containers() {
 			id, t := c.Status.ContainerID, s.targetOf(c)
 			delete(gone, id)
-			if t == nil || c.Status.State.Running == nil || !keepsRunning(pod) {
+			if t == nil || c.Status.State.Running == nil || !pods.KeepsRunning(pod.Pod) {
 				continue
 			}
 			if s.containers[id] == nil {

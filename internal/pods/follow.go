@@ -114,18 +114,6 @@ func (f *follower) takeBack(c Container) {
 	}
 }
 
-// Failure returns how a container that is to keep running has failed, unless it runs again. It is nil otherwise.
-func (c Container) Failure() *corev1.ContainerStateTerminated {
-	ended := c.Status.State.Terminated
-	if c.Status.State.Waiting != nil {
-		ended = c.Status.LastTerminationState.Terminated
-	}
-	if ended == nil || ended.ExitCode == 0 || HasEnded(c.Pod.Pod) {
-		return nil
-	}
-	return ended
-}
-
 func (f *follower) tellOfCrash(ctx context.Context, c Container) {
 	failure := c.Failure()
 	if failure == nil || failure.ContainerID == f.told {

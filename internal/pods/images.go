@@ -32,7 +32,7 @@ func (c *Cluster) ImagesInUse(ctx context.Context) (map[string]bool, error) {
 		}
 	}
 	for _, pod := range pods.Items {
-		if !HasEnded(&pod) {
+		if !hasEnded(&pod) {
 			add(pod.Spec)
 		}
 	}
@@ -49,9 +49,4 @@ func (c *Cluster) ImagesInUse(ctx context.Context) (map[string]bool, error) {
 		add(cronJob.Spec.JobTemplate.Spec.Template.Spec)
 	}
 	return used, nil
-}
-
-// HasEnded reports whether a pod will start no more containers.
-func HasEnded(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

@@ -32,42 +32,6 @@ type Logs struct {
 	Line func(c Container, text string)
 }
 
-// Container is a container of one of the deck's pods.
-type Container struct {
-	Pod    Pod
-	Status corev1.ContainerStatus
-}
-
-// Containers returns those that have a status, init containers first.
-func (p Pod) Containers() (containers []Container) {
-	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-		containers = append(containers, Container{p, status})
-	}
-	return containers
-}
-
-// Image returns the image as the pod's spec names it.
-func (c Container) Image() string {
-	for _, spec := range slices.Concat(c.Pod.Spec.InitContainers, c.Pod.Spec.Containers) {
-		if spec.Name == c.Status.Name {
-			return spec.Image
-		}
-	}
-	return ""
-}
-
-// String names the pod, and the container too if the pod has several.
-func (c Container) String() string {
-	if len(c.Pod.Spec.InitContainers)+len(c.Pod.Spec.Containers) > 1 {
-		return c.Pod.Name + "/" + c.Status.Name
-	}
-	return c.Pod.Name
-}
-
-func (c Container) hasStarted() bool {
-	return c.Status.State.Running != nil || c.Status.State.Terminated != nil
-}
-
 func (l Logs) containersIn(view View) (containers []Container) {
 	for _, pod := range view.Pods {
 		if len(l.Sources) == 0 || slices.Contains(l.Sources, pod.Source) {

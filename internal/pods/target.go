@@ -91,10 +91,9 @@ func (c *Cluster) searchFor(ctx context.Context, f deckfile.Forward) (search, er
 	s := search{client: c.client.CoreV1().RESTClient(), resource: "pods"}
 	s.pick = func(o runtime.Object) (endpoint, bool) {
 		pod := o.(*corev1.Pod)
-		isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
 		// One that is named is meant even if it isn't ready, as when it waits for a debugger.
-		usable := slices.ContainsFunc(pod.Status.Conditions, isReady) || f.Resource == "pod" && pod.Status.Phase == corev1.PodRunning
-		return endpoint{pod.Name, f.Port}, usable && !HasEnded(pod)
+		usable := isReady(pod) || f.Resource == "pod" && pod.Status.Phase == corev1.PodRunning
+		return endpoint{pod.Name, f.Port}, usable && !hasEnded(pod)
 	}
 	if f.Resource == "pod" {
 		s.options.FieldSelector = "metadata.name=" + f.Name

@@ -14,13 +14,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Pod is a pod of the deck, which nobody may change.
-type Pod struct {
-	*corev1.Pod
-	// Workload names the object of the deck that is the pod or owns it, and Source is that object's.
-	Source, Workload string
-}
-
 // Tracker follows the pods that a deck's objects own, at any depth, in the namespaces where it has objects.
 // It is safe for concurrent use.
 type Tracker struct {
@@ -47,6 +40,16 @@ type View struct {
 	Known bool
 	// Changed is closed when there is a later view.
 	Changed <-chan struct{}
+}
+
+// Readiness returns a text that changes when a pod that is to keep running becomes ready, or stops being so.
+func (v View) Readiness() (text string) {
+	for _, pod := range v.Pods {
+		if KeepsRunning(pod.Pod) && isReady(pod.Pod) {
+			text += string(pod.UID)
+		}
+	}
+	return text
 }
 
 // namespace is the watch of one namespace's pods.

@@ -37,11 +37,11 @@ func (c *Console) EndDev() {
 	c.EndProgress()
 }
 
-// DevProgress is Progress for deck dev, where a source that is pending begins a round.
+// DevProgress is Progress for deck dev, where a source that is pending for no reason begins a round.
 func (c *Console) DevProgress(status installer.SourceStatus) {
 	c.mutex.Lock()
 	beginsRound := status.State == installer.Pending && status.Detail == ""
-	if c.dev.began.IsZero() || beginsRound && c.dev.introduced {
+	if beginsRound && (c.dev.began.IsZero() || c.dev.introduced) {
 		c.dev.began = time.Now()
 		c.dev.failure = ""
 	}
@@ -125,8 +125,8 @@ func (t *table) settle(statuses []installer.SourceStatus, succeeded bool) {
 	}
 }
 
-func (d *devState) frame() *frame {
-	f := &frame{title: cmp.Or(d.title, "deck dev"), status: d.status()}
+func (d *devState) frame(rows []row) *frame {
+	f := &frame{title: cmp.Or(d.title, "deck dev"), status: d.status(rows)}
 	for _, url := range d.urls {
 		f.details = append(f.details, span{text: "URL      " + url})
 	}
@@ -152,7 +152,8 @@ func (d *devState) frame() *frame {
 	return f
 }
 
-func (d *devState) status() span {
+func (d *devState) status(rows []row) span {
+	isUnready := func(r row) bool { return r.State != installer.Ready && r.State != installer.Skipped }
 	switch {
 	case d.ended:
 		return span{dim, "No longer watching."}
@@ -160,6 +161,8 @@ func (d *devState) status() span {
 		return span{cyan, "Working. Ctrl-C leaves the cluster running."}
 	case d.failure != "" || len(d.crashes) > 0:
 		return span{red, "Not ready. Save a file to try again."}
+	case slices.ContainsFunc(rows, isUnready):
+		return span{yellow, "No longer ready. deck status says why."}
 	}
 	return span{green, "Ready. Watching for changes."}
 }

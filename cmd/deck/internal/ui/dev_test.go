@@ -15,7 +15,7 @@ import (
 func TestTheDevViewFitsItsTerminalAndKeepsACrashInSight(t *testing.T) {
 	crash := deck.Crash{Container: deck.Container{Label: "web-5967bcf7dc-ctrph"}, Reason: "exited with status 1", Lines: []string{"panic:\t" + strings.Repeat("長", 90)}}
 	state := &devState{urls: []string{"http://localhost:8080/"}, crashes: []deck.Crash{crash}}
-	table := &table{frame: state.frame()}
+	table := &table{frame: state.frame(nil)}
 	for i := range 30 {
 		table.update(installer.SourceStatus{Name: fmt.Sprint("source", i), State: installer.Waiting})
 	}

@@ -19,7 +19,7 @@ type lines struct {
 	printed map[string]string
 	// held holds each source's line that is still too new to print.
 	held map[string]*time.Timer
-	// terse leaves out the starts and the ends that are as they should be.
+	// terse leaves out each start, and the good end of a source that had no line.
 	terse bool
 }
 
@@ -36,11 +36,13 @@ func (l *lines) take(s installer.SourceStatus) {
 	delete(l.held, s.Name)
 	line := strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", s.Name, s.State, s.Detail), ", ")
 	switch {
-	case l.terse && s.State != installer.Failed:
-		if s.State == installer.Ready || s.State == installer.Skipped {
-			delete(l.printed, s.Name)
-			return
+	case l.terse && (s.State == installer.Ready || s.State == installer.Skipped):
+		if l.printed[s.Name] != "" {
+			l.show(s.Name, line)
 		}
+		delete(l.printed, s.Name)
+		return
+	case l.terse && s.State != installer.Failed:
 	case s.State == installer.Applying && !strings.HasPrefix(l.printed[s.Name], s.Name+": applying"):
 		l.show(s.Name, s.Name+": applying")
 	case s.State != installer.Pending && s.State != installer.Applying && s.State != installer.Waiting:
@@ -73,6 +75,7 @@ func (l *lines) beTerse() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.terse = true
+	clear(l.printed)
 }
 
 func (l *lines) end() {

@@ -71,7 +71,7 @@ func (c *Console) drawFrame() {
 		c.flushLogs()
 	}
 	if c.dev != nil {
-		c.table.frame = c.dev.frame()
+		c.table.frame = c.dev.frame(c.table.rows)
 	}
 	c.table.draw()
 }
