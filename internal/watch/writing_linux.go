@@ -12,16 +12,20 @@ func IsBeingWritten(path string) bool {
 	if err != nil {
 		return false
 	}
-	defer unix.Close(file) //nolint:errcheck // nothing was written
+	defer unix.Close(file)
 	_, err = unix.FcntlInt(uintptr(file), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
 		_, _ = unix.FcntlInt(uintptr(file), unix.F_SETLEASE, unix.F_UNLCK) // closing ends it too
 	}
-	// Network file systems refuse every lease with the same error, so only local ones are believed.
-	var system unix.Statfs_t
-	return errors.Is(err, unix.EAGAIN) && unix.Fstatfs(file, &system) == nil && !isRemote(int64(system.Type))
+	return errors.Is(err, unix.EAGAIN) && isLocal(file)
 }
 
-func isRemote(system int64) bool {
-	return system == unix.NFS_SUPER_MAGIC || system == unix.CIFS_SUPER_MAGIC || system == unix.SMB2_SUPER_MAGIC
+// isLocal is false for a network's file system, which refuses every lease in the same way.
+func isLocal(file int) bool {
+	var system unix.Statfs_t
+	if err := unix.Fstatfs(file, &system); err != nil {
+		return false
+	}
+	kind := uint32(system.Type) // its size depends on the architecture
+	return kind != unix.NFS_SUPER_MAGIC && kind != unix.CIFS_SUPER_MAGIC && kind != unix.SMB2_SUPER_MAGIC
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/getdeck/deck"
 )
 
+// usualLabel is a width that most labels fit, so that the column seldom moves.
+const usualLabel = 14
+
 // workloadColors leaves red to what has failed.
 var workloadColors = []color{cyan, "35", yellow, "34", green, "96", "95", "93", "94", "92"}
 
@@ -31,7 +34,7 @@ func (c *Console) Log(line deck.LogLine) {
 	}
 	width, _, _ := term.GetSize(descriptor)
 	label := shortLabel(line.Container)
-	c.labelWidth = max(c.labelWidth, runewidth.StringWidth(label))
+	c.labelWidth = max(c.labelWidth, usualLabel, runewidth.StringWidth(label))
 	label = runewidth.FillRight(label, min(c.labelWidth, width/4)) + " |"
 	if wantsColor() {
 		label = paint(c.colorOf(line.Workload), label)
