@@ -62,12 +62,12 @@ func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 }
 
 // beginBuilds starts on the images that a plan needs, or on all if there is no plan yet. They are delivered once
-// setCluster has been called, unless ctx ends first.
-func (j *job) beginBuilds(ctx context.Context, builder *build.Builder, plan *installer.Plan) *builds {
+// setCluster has been called, unless ctx ends first. With keepSynced, edits that were synced are no reason to build.
+func (j *job) beginBuilds(ctx context.Context, builder *build.Builder, plan *installer.Plan, keepSynced bool) *builds {
 	builder.Define(j.specs)
 	b := &builds{job: j, builder: builder, clusterUp: make(chan struct{})}
 	b.failed, b.fail = context.WithCancelCause(context.Background())
-	b.round = builder.NewRound(ctx, b.deliver)
+	b.round = builder.NewRound(ctx, b.deliver, keepSynced)
 	// What a context leads to shows only later, and bare runs no pods.
 	if j.options.Registry == "" && !j.Provider.LoadsImages() {
 		return b

@@ -2,11 +2,9 @@ package deck
 
 import (
 	"context"
-	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"gopkg.in/yaml.v3"
 
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/build"
@@ -60,6 +58,8 @@ type session struct {
 	files, pruned *watch.Files
 	// outdated says that the Deckfile and sources have to be read again before the next round.
 	outdated bool
+	// failed says that the latest install has. settled says that it has succeeded, with the sources as they are now.
+	failed, settled atomic.Bool
 	// editedAt is when a source's file last changed.
 	editedAt time.Time
 
@@ -73,6 +73,8 @@ type session struct {
 	background sync.WaitGroup
 	// urls holds those that have been seen to answer.
 	urls []string
+	// overdue names the latest Job that has outlasted its grace, and gets none again.
+	overdue string
 }
 
 // start does what Get does before it installs, and starts all that lasts from round to round.
@@ -84,6 +86,9 @@ func (s *session) start(ctx context.Context) (*round, error) {
 		return nil, err
 	}
 	s.cluster = env.Cluster
+	if j.ByContext() {
+		s.options.Context = s.cluster.Context // whichever the user makes the current one meanwhile
+	}
 	s.pruned = s.files
 	live, err := j.track(ctx, &s.background, s.cluster)
 	if err != nil {
@@ -122,10 +127,11 @@ func (s *session) loop(ctx context.Context, c *changes, current *round) {
 		// It also looks when nothing has happened, since a round may have read new files, or built from old ones.
 		reasons := c.look(ctx)
 		if ctx.Err() == nil && (again || len(reasons) > 0) {
-			current.end()
 			if len(reasons) > 0 {
 				s.job.options.Info(describeChange(reasons))
 			}
+			s.awaitJobs(ctx)
+			current.end()
 			current = s.next(ctx)
 			again = false
 			continue
@@ -152,9 +158,13 @@ func (s *session) next(ctx context.Context) *round {
 			return r
 		}
 		s.outdated = false
+		s.settled.Store(false)
 	}
+	s.failed.Store(false)
 	s.updateForwards(ctx)
-	r.builds = s.job.beginBuilds(r.ctx, s.builder, s.plan)
+	// Otherwise a Job may be about to run, which has only what is in its image.
+	keepSynced := s.settled.Load()
+	r.builds = s.job.beginBuilds(r.ctx, s.builder, s.plan, keepSynced)
 	if err := r.builds.setCluster(s.cluster, s.plan); err != nil {
 		s.job.options.Converged(s.newEnvironment(ctx), err)
 		return r
@@ -168,76 +178,4 @@ func (s *session) newEnvironment(ctx context.Context) *Environment {
 	env.setDeck(s.job)
 	env.setCluster(s.cluster)
 	return env
-}
-
-// reload reads the Deckfile and its sources again. Remote ones come from the cache if they can, so that they cost no
-// time and don't move under an edit of something else.
-func (s *session) reload(ctx context.Context) error {
-	options := s.options
-	options.Offline = true
-	err := s.read(ctx, options)
-	if err != nil && !s.options.Offline {
-		err = s.read(ctx, s.options)
-	}
-	return err
-}
-
-func (s *session) read(ctx context.Context, options Options) error {
-	s.files = &watch.Files{}
-	j, err := openWith(ctx, options, s.files.Note)
-	if err != nil {
-		return err
-	}
-	plan, err := s.planFor(ctx, j)
-	if err != nil {
-		j.Close()
-		return err
-	}
-	s.job.Close()
-	s.job = j
-	s.plan = plan
-	return nil
-}
-
-func (s *session) planFor(ctx context.Context, j *job) (*installer.Plan, error) {
-	// A Deckfile that is cut short may name no cluster, and mustn't send the deck to the current context.
-	if was, is := s.job.whereabouts(), j.whereabouts(); was != is {
-		return nil, fmt.Errorf("%s now means %s, and deck dev was started for %s. Undo that, or start deck dev again", j.Name, is, was)
-	}
-	if err := j.TrustAll(); err != nil {
-		return nil, err
-	}
-	plan, err := j.Plan(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := j.locateBuilds(ctx, plan); err != nil {
-		return nil, err
-	}
-	if j.ByContext() || j.clusterSettings() == s.job.clusterSettings() {
-		return plan, nil
-	}
-	cluster, err := j.Provider.Up(ctx)
-	if err == nil {
-		s.cluster = cluster
-	}
-	return plan, err
-}
-
-// whereabouts says which deck a job installs where. Another current context changes nothing for a running session.
-func (j *job) whereabouts() string {
-	cluster := j.Provider.Kind + " cluster " + j.Provider.Name
-	if j.ByContext() {
-		cluster = "a context"
-	}
-	return fmt.Sprintf("deck %q in namespace %s of %s", j.Target.Name, j.Target.Namespace, cluster)
-}
-
-// clusterSettings is the same for two cluster blocks unless Up has something to do or to say about the second.
-func (j *job) clusterSettings() string {
-	if j.File.Cluster == nil {
-		return ""
-	}
-	config, _ := yaml.Marshal(j.File.Cluster.NativeConfig) // it was read from YAML
-	return fmt.Sprint(j.File.Cluster.Images, j.File.Cluster.ImageCache, string(config))
 }

@@ -59,7 +59,9 @@ func (c *changes) look(ctx context.Context) (reasons []string) {
 		s.editedAt = time.Now()
 	}
 	for image, now := range c.snapshots {
-		if wasUnreadable[image] || c.needsBuild(image, now) {
+		// After a failure, any save tries again, and with a build: what has failed may be a Job, which no sync reaches.
+		triesAgain := s.failed.Load() && earlier[image] != nil && now.WasSavedSince(earlier[image])
+		if wasUnreadable[image] || triesAgain || c.needsBuild(image, now) {
 			c.answered[image] = now
 			reasons = append(reasons, changedPaths(image, earlier[image], now)...)
 		}
@@ -79,7 +81,7 @@ func awaitWriters(ctx context.Context, paths []string) {
 // needsBuild reports whether a snapshot calls for a round. It has the containers synced if that will do.
 func (c *changes) needsBuild(image *build.Image, now *build.Snapshot) bool {
 	// That round may be under way, or may have failed before it came to the build.
-	if answered := c.answered[image]; answered != nil && answered.Digest == now.Digest && answered.Modified.Equal(now.Modified) {
+	if answered := c.answered[image]; answered != nil && !now.WasSavedSince(answered) {
 		return false
 	}
 	delete(c.answered, image)
@@ -87,7 +89,7 @@ func (c *changes) needsBuild(image *build.Image, now *build.Snapshot) bool {
 	if !change.Needed || change.Base == nil {
 		return change.Needed
 	}
-	return !c.session.syncer.Offer(image, change.Base, now)
+	return c.session.builder.IsBase(image) || !c.session.syncer.Offer(image, change.Base, now)
 }
 
 // scanUntilStill scans and watches until there is no new folder, in which files may have appeared without an event.

@@ -8,11 +8,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/getdeck/deck/internal/pods"
 	"github.com/getdeck/deck/internal/watch"
+	"github.com/getdeck/deck/internal/words"
 )
 
-// pruneDelay is how long the sources' files must have been left alone before Dev deletes what they no longer have.
-const pruneDelay = 5 * time.Second
+const (
+	// pruneDelay is how long the sources' files must have been left alone before Dev deletes what they no longer have.
+	pruneDelay = 5 * time.Second
+	// jobGrace is how long a Job that is running holds the next round up.
+	jobGrace = time.Minute
+)
 
 // round is one convergence of a session, which a later change may cut short.
 type round struct {
@@ -56,13 +62,39 @@ func (s *session) run(r *round) {
 		if r.ctx.Err() != nil {
 			return
 		}
+		s.failed.Store(err != nil)
+		s.settled.Store(err == nil)
 		j.options.Converged(env, err)
 		signal(r.news)
-		r.builds.cleanUp(r.ctx)
 		if err == nil {
+			r.builds.cleanUp(r.ctx)
 			j.monitor(r.ctx, s.tracker, env, plan)
 		}
 	})
+}
+
+// awaitJobs lets the deck's running Jobs end. The next round may replace them, and half a migration can do harm.
+func (s *session) awaitJobs(ctx context.Context) {
+	grace := time.After(jobGrace)
+	for awaited := ""; ; {
+		view := s.tracker.View()
+		at := slices.IndexFunc(view.Pods, func(pod pods.Pod) bool { return pod.IsRunningJob() && pod.Workload != s.overdue })
+		if at < 0 {
+			return
+		}
+		if name := view.Pods[at].Workload; name != awaited {
+			awaited = name
+			s.job.options.Info(fmt.Sprintf("waiting up to %s for Job %s to end", words.Duration(jobGrace), name))
+		}
+		select {
+		case <-view.Changed:
+		case <-grace:
+			s.overdue = awaited
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // awaitNewURLs spares the app a request at each edit.

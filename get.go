@@ -62,7 +62,7 @@ func (j *job) bringUp(ctx context.Context, env *Environment, builder *build.Buil
 		return nil, nil, err
 	}
 	env.undo = func(ctx context.Context) error { return j.undo(ctx, nil) }
-	builds := j.beginBuilds(ctx, builder, plan)
+	builds := j.beginBuilds(ctx, builder, plan, false)
 	if plan, err = j.startCluster(ctx, env, plan, collisions); err != nil {
 		return nil, nil, err
 	}

@@ -123,7 +123,7 @@ func (j *job) removeSources(ctx context.Context, state provider.State, result *C
 	result.Summary = fmt.Sprintf("Removed %s.", names)
 	isRemoved := func(name string) bool { return slices.Contains(sources, name) }
 	if slices.ContainsFunc(j.Deck.Sources, func(s deckfile.Source) bool { return !s.Skip && slices.ContainsFunc(s.DependsOn, isRemoved) }) {
-		result.Summary += " When deck get makes it anew, the Jobs that depend on it run again."
+		result.Summary += " When deck get makes it anew without its data, the Jobs that depend on it run again."
 	}
 	return nil
 }

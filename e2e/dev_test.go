@@ -90,9 +90,9 @@ func TestDevSyncsIntoEveryReplica(t *testing.T) {
 	testenv.Equal(t, fmt.Sprint(p.pods("web")), fmt.Sprint(first))
 
 	p.Delete("pod/" + first[0])
-	p.replace("web.yaml", "replicas: 2", "replicas: 3")
+	p.Patch("deployment/web", `{"spec": {"replicas": 3}}`)
 	p.awaitInPods("web", 3, command, want)
-	lacks(t, dev.await(ready), "building")
+	testenv.Equal(t, strings.Count(dev.String(), "built "), 1)
 	dev.interrupt()
 
 	// The context is again what the image was built from, and the containers are not.
@@ -101,9 +101,28 @@ func TestDevSyncsIntoEveryReplica(t *testing.T) {
 	}
 	p.write("app/www/index.html", "first\n")
 	p.write("app/www/old/page", "old\n")
-	p.replace("web.yaml", "replicas: 3", "replicas: 1")
+	p.replace("web.yaml", "replicas: 2", "replicas: 1")
 	lacks(t, p.deck("get", p.dir), "building")
 	p.awaitInPods("web", 1, "cat /www/index.html", "first")
+}
+
+func TestDevGivesAJobTheSyncedFilesAndLetsItEnd(t *testing.T) {
+	job := `---
+{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never,
+  containers: [{name: c, image: NS-web, command: [sh, -c, "page=$(cat /www/index.html); echo began $page; sleep 5; echo ended $page; test $page != broken # one"]}]}}}}
+`
+	p := newProject(t, strings.Replace(webProject, "SYNC", "sync: [{from: www, to: /www}]", 1)+web(1, "")+job)
+	dev := p.start("dev", p.dir)
+	dev.await(ready)
+	p.write("app/www/index.html", "broken")
+	dev.await("synced 1 file")
+	p.replace("web.yaml", "# one", "# two")
+	dev.await("ended broken", "the next save tries again")
+
+	p.write("app/www/index.html", "mended")
+	dev.await("began mended")
+	p.replace("web.yaml", "# two", "# three")
+	dev.await("ended mended", ready)
 }
 
 func TestDevRebuildsWhereItCantSync(t *testing.T) {

@@ -16,16 +16,34 @@ import (
 func (c *deckClient) noteSourcesMadeAnew(ctx context.Context, order *plan.Plan, ledger *inventory.Ledger, existing *kube.Existing) {
 	stored, removed := ledger.All(), ledger.Notes().Removed
 	for _, source := range order.Stages {
+		if source.Skipped != "" {
+			continue
+		}
+		ledger.SetRemoved(source.Name, false)
 		dependents := order.Dependents(source)
-		anew := source.Skipped == "" && (slices.Contains(removed, source.Name) || len(dependents) > 0 && hasVanished(ctx, stored.Of(source.Name), existing))
-		if !anew {
+		if len(dependents) == 0 {
+			continue
+		}
+		records := stored.Of(source.Name)
+		hasGone := slices.Contains(removed, source.Name) || hasVanished(ctx, records, existing)
+		if !hasGone || keepsData(ctx, records, existing) {
 			continue
 		}
 		for _, dependent := range dependents {
 			ledger.RunAgain(dependent.Name)
 		}
-		ledger.SetRemoved(source.Name, false)
 	}
+}
+
+// keepsData reports whether a claim of a source has outlived it. That still holds what the Jobs did.
+func keepsData(ctx context.Context, records inventory.Records, existing *kube.Existing) bool {
+	return slices.ContainsFunc(records.Entries, func(entry inventory.Entry) bool {
+		if entry.Key().GroupKind != object.Claim {
+			return false
+		}
+		live, _ := existing.Lookup(ctx, entry.Key()) // Record reports a failure
+		return live != nil && live.DeletionTimestamp == nil
+	})
 }
 
 // hasVanished reports whether someone has deleted all of a source's lasting objects, and those held or ran something.

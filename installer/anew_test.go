@@ -36,7 +36,7 @@ func TestRemovingASourceLeavesTheRest(t *testing.T) {
 }
 
 func TestJobsRunAgainWhenWhatTheyDependOnIsMadeAnew(t *testing.T) {
-	deck := inline("db", "", deployment("db", ""), configMap("db", "")) +
+	deck := inline("db", "", deployment("db", ""), configMap("db", ""), claim) +
 		inline("migrate", "dependsOn: db", job("name: migrate", "i", "")) +
 		inline("seed", "dependsOn: migrate", job("name: seed", "i", "")) +
 		inline("other", "", job("name: other", "i", "")) +
@@ -46,6 +46,10 @@ func TestJobsRunAgainWhenWhatTheyDependOnIsMadeAnew(t *testing.T) {
 		again string
 	}{
 		"removed": {func(w *world) { w.removeSources("db") }, "migrate seed hook"},
+		"removed but for its data": {func(w *world) {
+			w.options.DeleteClaims = false
+			w.removeSources("db")
+		}, ""},
 		"removed, and made anew by itself": {func(w *world) {
 			w.removeSources("db")
 			w.deck.Only = []string{"db"}
@@ -58,12 +62,15 @@ func TestJobsRunAgainWhenWhatTheyDependOnIsMadeAnew(t *testing.T) {
 		"deleted by hand": {func(w *world) {
 			w.Delete("deployment/db")
 			w.Delete("configmap/db")
+			w.Delete("persistentvolumeclaim/data")
+			testenv.Eventually(w.t, "the claim has gone", func() bool { return !w.Has("persistentvolumeclaim/data") })
 		}, "migrate seed hook"},
 		"deleted in part": {func(w *world) { w.Delete("deployment/db") }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := parallelWorld(t)
 			w.cluster.NoPods = true
+			w.options.DeleteClaims = true
 			// install returns the Jobs that it has made, and the hook if it has made a revision.
 			install := func() string {
 				before := w.Get("jobs", "{.items[*].metadata.uid}") + w.Get("secrets", "{.items[*].metadata.name}")

@@ -48,7 +48,7 @@ func TestANewBuildMakesARevisionOnlyForAnUpgradeHook(t *testing.T) {
 		t.Run(hookImage, func(t *testing.T) {
 			w := parallelWorld(t)
 			w.cluster.NoPods = true
-			deck := "- {type: helm, ref: c}" + chartFiles(deployment("app", ""), job("name: hook, annotations: {helm.sh/hook: pre-upgrade}", hookImage, ""))
+			deck := "- {type: helm, ref: c}" + chartFiles(deployment("app", ""), "{{ if .Release.IsUpgrade }}\n"+job("name: hook, annotations: {helm.sh/hook: pre-upgrade}", hookImage, "")+"\n{{ end }}")
 			for _, ref := range []string{"i:one", "i:one", "i:two", "i:two"} {
 				w.builds(ref)
 				w.install(deck)
@@ -57,4 +57,17 @@ func TestANewBuildMakesARevisionOnlyForAnUpgradeHook(t *testing.T) {
 			testenv.Equal(t, strings.Count(w.Get("secrets", "{.items[*].type}"), "helm.sh/release"), revisions)
 		})
 	}
+}
+
+func TestAChartGetsItsOwnImageAndPullPolicyBack(t *testing.T) {
+	w := parallelWorld(t)
+	deck := "- {type: helm, ref: c}" + chartFiles(deployment("app", ""))
+	const container = containerImage + " {.spec.template.spec.containers[0].imagePullPolicy}"
+	w.builds("i:one")
+	w.options.BuildsInNodes = true
+	w.install(deck)
+	testenv.Equal(t, w.Get("deployment/app", container), "i:one Never")
+	w.deck.Builds = nil
+	w.install(deck)
+	testenv.Equal(t, w.Get("deployment/app", container), "i Always")
 }

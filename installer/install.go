@@ -55,6 +55,9 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 	if err != nil {
 		return nil, err
 	}
+	if !ledger.Installed || len(c.deck.Only) == 0 {
+		ledger.SetKnowsSharing()
+	}
 	c.warnOfSwitchedOff(deck.Order, ledger)
 	c.noteSourcesMadeAnew(ctx, deck.Order, ledger, existing)
 	if err := ledger.Record(ctx, deck.Records(), existing); err != nil {
@@ -69,6 +72,9 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 		wanted := prune.Wanted{Records: deck.Records(), Stages: deck.Order.Stages, Partial: len(c.deck.Only) > 0, BeforePrune: c.BeforePrune}
 		pruned, err = c.pruner(ledger, lease).Prune(ctx, wanted)
 		result.Removal = newRemoval(pruned)
+	}
+	if err == nil && len(c.deck.Only) == 0 {
+		ledger.KeepBuilds(c.deck.Builds) // only now, since a pruned chart's hook may have needed another
 	}
 	if err == nil {
 		err = lease.Check(ctx) // what this run saw is void if another has been at work since

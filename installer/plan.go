@@ -113,8 +113,12 @@ func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) erro
 			return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
 		}
 		p.crds[i] = preview.CRDs
-		c.UpgradeHooks = preview.UpgradeHooks
-		in.HookImages = slices.Concat(preview.UpgradeHooks.Images, preview.DeleteHooks.Images)
+		// Only a build, or a dependency that is made anew, can give those hooks a reason to run.
+		if len(p.deck.Builds) > 0 || len(in.DependsOn) > 0 {
+			upgrade, removal := bounded.LaterHooks(ctx)
+			c.UpgradeHooks = upgrade
+			in.HookImages = slices.Concat(upgrade.Images, removal.Images)
+		}
 		in.Entries = preview.Entries
 		for _, value := range preview.Garbled {
 			in.Warnings = append(in.Warnings, fmt.Sprintf("source %q: the chart loses the digits of the value %s, which Helm reads as a float, as in 1e+06. Put it in quotes.", in.Name, value))

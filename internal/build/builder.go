@@ -72,6 +72,8 @@ func (b *Builder) Images() []*Image {
 
 // Push sends a built image to a registry, such as registry.example.com/team, and returns its reference there.
 func (i *Image) Push(ctx context.Context, result *Result, registry string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, errTooLong)
+	defer cancel()
 	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return "", err

@@ -20,8 +20,7 @@ func (i *Image) Compare(now *Snapshot) Change {
 		if now.Recipe != i.tried.Recipe && i.abort != nil {
 			i.abort()
 		}
-		// Saving a file again is the way to try a failed build again.
-		return Change{Needed: now.Digest != i.tried.Digest || !now.Modified.Equal(i.tried.Modified)}
+		return Change{Needed: now.WasSavedSince(i.tried)}
 	case i.synced != nil:
 		return Change{Needed: now.Digest != i.synced.Digest, Base: i.latest}
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types/image"
 
@@ -65,6 +66,8 @@ func (e Environment) Forget(ctx context.Context) error {
 
 // dropFromDocker removes tags, and the images that had no other. BuildKit's cache stays.
 func dropFromDocker(ctx context.Context, pick func(ref string) bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
 	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return err

@@ -24,6 +24,8 @@ const (
 	slowStep = 2 * time.Second
 )
 
+var errTooLong = errors.New("it hasn't ended after an hour")
+
 // Log is where a build's messages go. Both are called from several goroutines.
 type Log struct{ Info, Debug func(message string) }
 
@@ -32,7 +34,7 @@ var step = regexp.MustCompile(`^(?:#\d+ (\[.*\d+/\d+\] .*)|Step (\d+/\d+ .*))`)
 
 // docker runs the user's docker command in a folder. The subject begins its messages, as in "building shop".
 func (l Log) docker(ctx context.Context, subject, folder string, args ...string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, errors.New("it hasn't ended after an hour"))
+	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, errTooLong)
 	defer cancel()
 	output, writer := io.Pipe()
 	tail := make(chan []string, 1)

@@ -76,7 +76,7 @@ func (i *Image) lock(ctx context.Context) (unlock func(), err error) {
 }
 
 // build returns the image for the context as it is now, and runs docker build only if Docker has none.
-func (i *Image) build(ctx context.Context) (*Result, error) {
+func (i *Image) build(ctx context.Context, keepSynced bool) (*Result, error) {
 	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, err
@@ -86,9 +86,10 @@ func (i *Image) build(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	result := i.describe(ctx, engine, before)
-	if kept := i.begin(before, result.bases, func(ref string) bool { return has(ctx, engine, ref) }); kept != nil {
+	if kept := i.syncedUpTo(before); keepSynced && kept != nil && kept.bases == result.bases && has(ctx, engine, kept.Ref) {
 		return kept, nil
 	}
+	i.begin(before)
 	source := result.inputs
 	if !has(ctx, engine, source) {
 		source = i.ref("building")
@@ -106,17 +107,22 @@ func (i *Image) build(ctx context.Context) (*Result, error) {
 	return result, nil
 }
 
-// begin returns the latest result if that still stands for a context. Otherwise it notes the start of a build.
-func (i *Image) begin(now *Snapshot, bases string, exists func(ref string) bool) *Result {
+// syncedUpTo returns the latest result if its containers are being kept at a snapshot, or else nil.
+func (i *Image) syncedUpTo(now *Snapshot) *Result {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	if i.synced != nil && i.synced.Digest == now.Digest && i.latest.bases == bases && exists(i.latest.Ref) {
-		return i.latest
+	if i.synced == nil || i.synced.Digest != now.Digest {
+		return nil
 	}
+	return i.latest
+}
+
+func (i *Image) begin(now *Snapshot) {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
 	i.tried = now
 	i.latest = nil
 	i.synced = nil
-	return nil
 }
 
 // describe returns a result without its image. A newer base image in Docker is a reason to build, too.
@@ -138,7 +144,7 @@ func (i *Image) runDocker(ctx context.Context, engine client.APIClient, before *
 		return nil, err
 	}
 	i.log.Info(fmt.Sprintf("built %s in %.1fs", i.Image, time.Since(began).Seconds()))
-	if after, err := i.Scan(); err != nil || after.Digest != before.Digest || !after.Modified.Equal(before.Modified) {
+	if after, err := i.Scan(); err != nil || after.WasSavedSince(before) {
 		return &Result{}, nil // nothing says which of the two Docker has seen
 	}
 	return i.describe(ctx, engine, before), nil // the build may have pulled a base

@@ -3,13 +3,10 @@ package build
 import (
 	"context"
 	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/getdeck/deck/internal/dockerapi"
-	"github.com/getdeck/deck/internal/imagename"
 )
 
 // Deliver gets a built image to where a cluster can run it, and returns its reference there.
@@ -20,8 +17,10 @@ type Deliver func(context.Context, *Image, *Result) (string, error)
 type Round struct {
 	ctx     context.Context
 	builder *Builder
-	images  []*Image
+	images  imageList
 	deliver Deliver
+	// keepSynced says that edits which were synced are no reason to build.
+	keepSynced bool
 
 	mutex     sync.Mutex
 	built     map[*Image]*future[*Result]
@@ -60,21 +59,17 @@ func once[T any](r *Round, futures map[*Image]*future[T], i *Image, work func(*I
 }
 
 // NewRound returns a round that lasts until ctx ends.
-func (b *Builder) NewRound(ctx context.Context, deliver Deliver) *Round {
-	return &Round{ctx: ctx, builder: b, images: b.Images(), deliver: deliver, built: map[*Image]*future[*Result]{}, delivered: map[*Image]*future[string]{}}
-}
-
-func (r *Round) find(name string) *Image {
-	if at := slices.IndexFunc(r.images, func(i *Image) bool { return i.Image == name }); at >= 0 {
-		return r.images[at]
+func (b *Builder) NewRound(ctx context.Context, deliver Deliver, keepSynced bool) *Round {
+	return &Round{
+		ctx: ctx, builder: b, images: b.Images(), deliver: deliver, keepSynced: keepSynced,
+		built: map[*Image]*future[*Result]{}, delivered: map[*Image]*future[string]{},
 	}
-	return nil
 }
 
 // Start begins to build and deliver some images.
 func (r *Round) Start(names []string) {
 	for _, name := range names {
-		if i := r.find(name); i != nil {
+		if i := r.images.find(name); i != nil {
 			once(r, r.delivered, i, r.buildAndDeliver)
 		}
 	}
@@ -82,7 +77,7 @@ func (r *Round) Start(names []string) {
 
 // Await returns the reference of an image once it is delivered, or "" for one that the builder doesn't have.
 func (r *Round) Await(ctx context.Context, name string) (string, error) {
-	i := r.find(name)
+	i := r.images.find(name)
 	if i == nil {
 		return "", nil
 	}
@@ -98,15 +93,23 @@ func (r *Round) buildAndDeliver(i *Image) (string, error) {
 }
 
 func (r *Round) build(i *Image) (*Result, error) {
-	if chain := r.cycle(i, nil); chain != nil {
+	if chain := r.images.cycle(i, nil); chain != nil {
 		return nil, fmt.Errorf("the builds start from each other: %s. Change a FROM", strings.Join(chain, " -> "))
 	}
-	for ref, base := range r.basesOf(i) {
-		if err := r.provideBase(base, ref); err != nil {
+	bases := r.images.basesOf(i)
+	// In one order, so that two builds never wait for each other's names.
+	for _, ref := range slices.Sorted(maps.Keys(bases)) {
+		base, err := once(r, r.built, bases[ref], r.build).await(r.ctx)
+		if err != nil {
 			return nil, err
 		}
+		release, err := holdName(r.ctx, base, ref)
+		if err != nil {
+			return nil, fmt.Errorf("the build of %s can't be given %s: %w", i.Image, ref, err)
+		}
+		defer release()
 	}
-	result, err := i.buildInTurn(r.ctx)
+	result, err := i.buildInTurn(r.ctx, r.keepSynced)
 	if err != nil {
 		return nil, fmt.Errorf("the build of %s failed: %w", i.Image, err)
 	}
@@ -114,7 +117,7 @@ func (r *Round) build(i *Image) (*Result, error) {
 }
 
 // buildInTurn waits for an earlier build, and then runs its own to the end, even if ctx ends meanwhile.
-func (i *Image) buildInTurn(ctx context.Context) (*Result, error) {
+func (i *Image) buildInTurn(ctx context.Context, keepSynced bool) (*Result, error) {
 	unlock, err := i.lock(ctx)
 	if err != nil {
 		return nil, err
@@ -123,52 +126,12 @@ func (i *Image) buildInTurn(ctx context.Context) (*Result, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	building, abort := context.WithCancel(i.life)
+	building, abort := context.WithTimeoutCause(i.life, commandTimeout, errTooLong)
 	defer abort()
 	i.mutex.Lock()
 	i.abort = abort
 	i.mutex.Unlock()
-	return i.build(building)
-}
-
-// basesOf returns the other builds that an image's Dockerfile starts from, by the references that it uses.
-func (r *Round) basesOf(i *Image) map[string]*Image {
-	dockerfile, _ := os.ReadFile(i.DockerfilePath) // its build reports a failure
-	bases := map[string]*Image{}
-	for _, ref := range i.bases(dockerfile) {
-		// A build called nginx may well start from the public one.
-		if base := r.find(imagename.Of(ref)); base != nil && base != i && !strings.Contains(ref, "@") {
-			bases[ref] = base
-		}
-	}
-	return bases
-}
-
-// cycle returns a chain of builds that leads from an image to one that came before, or nil.
-func (r *Round) cycle(i *Image, before []string) []string {
-	chain := append(slices.Clone(before), i.Image)
-	if slices.Contains(before, i.Image) {
-		return chain
-	}
-	for _, base := range r.basesOf(i) {
-		if found := r.cycle(base, chain); found != nil {
-			return found
-		}
-	}
-	return nil
-}
-
-// provideBase builds an image, and gives it the name under which another's Dockerfile looks for it in Docker.
-func (r *Round) provideBase(base *Image, ref string) error {
-	result, err := once(r, r.built, base, r.build).await(r.ctx)
-	if err != nil {
-		return err
-	}
-	engine, err := dockerapi.Engine(r.ctx)
-	if err != nil {
-		return err
-	}
-	return engine.ImageTag(r.ctx, result.Ref, ref)
+	return i.build(building, keepSynced)
 }
 
 // Unused returns the builds that nothing has asked this round for.

@@ -48,6 +48,11 @@ func (s *Snapshot) Ignores(name string) bool {
 	return ignored && !mayHoldMore
 }
 
+// WasSavedSince reports whether a file has changed, or has been saved as it was.
+func (s *Snapshot) WasSavedSince(earlier *Snapshot) bool {
+	return s.Digest != earlier.Digest || !s.Modified.Equal(earlier.Modified)
+}
+
 // ChangesSince returns the paths at which two snapshots differ, with each folder before what it holds.
 func (s *Snapshot) ChangesSince(earlier *Snapshot) (changed []string) {
 	for name, file := range s.Files {

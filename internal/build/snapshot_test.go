@@ -68,9 +68,10 @@ from tools as app
 # FROM comment
 COPY --chown=1 --from=assets:1 /a /b
 COPY --from=tools /a /b
+RUN --mount=type=bind,from=${CACHE:-cache},target=/c true
 FROM shop AS shop
 FROM scratch`
-	testenv.Equal(t, fmt.Sprint(spec.bases([]byte(dockerfile))), "[golang:given assets:1 shop]")
+	testenv.Equal(t, fmt.Sprint(spec.bases([]byte(dockerfile))), "[golang:given assets:1 cache shop]")
 }
 
 func TestBuildsThatStartFromEachOtherAreAnError(t *testing.T) {
@@ -83,6 +84,6 @@ func TestBuildsThatStartFromEachOtherAreAnError(t *testing.T) {
 		specs = append(specs, spec)
 	}
 	builder.Define(specs)
-	_, err := builder.NewRound(t.Context(), nil).Await(t.Context(), "a")
+	_, err := builder.NewRound(t.Context(), nil, false).Await(t.Context(), "a")
 	testenv.Contains(t, err, "a -> b -> a")
 }

@@ -6,8 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -56,29 +54,4 @@ func (s Spec) options() (flags []string) {
 		flags = append(flags, "--secret="+secret)
 	}
 	return flags
-}
-
-var (
-	baseImage  = regexp.MustCompile(`(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)|^\s*COPY\s+(?:--\S+\s+)*?--from=(\S+)`)
-	stageName  = regexp.MustCompile(`(?im)^\s*FROM\s.*\sAS\s+(\S+)`)
-	argDefault = regexp.MustCompile(`(?im)^\s*ARG\s+(\w+)=["']?([^\s"']*)`)
-)
-
-// bases returns the images that a Dockerfile starts from or copies from, as far as a glance at it shows.
-func (s Spec) bases(dockerfile []byte) (refs []string) {
-	args := map[string]string{}
-	for _, m := range argDefault.FindAllStringSubmatch(string(dockerfile), -1) {
-		args[m[1]] = m[2]
-	}
-	maps.Copy(args, s.Args)
-	for _, m := range baseImage.FindAllStringSubmatchIndex(string(dockerfile), -1) {
-		written := string(baseImage.Expand(nil, []byte("$1$2"), dockerfile, m))
-		ref := os.Expand(written, func(name string) string { return args[name] })
-		isStage := func(stage []string) bool { return strings.EqualFold(stage[1], ref) }
-		earlierStages := stageName.FindAllStringSubmatch(string(dockerfile[:m[0]]), -1)
-		if imagename.Of(ref) != "" && ref != "scratch" && !slices.ContainsFunc(earlierStages, isStage) && !slices.Contains(refs, ref) {
-			refs = append(refs, ref)
-		}
-	}
-	return refs
 }

@@ -60,12 +60,15 @@ func plan(rules []deckfile.Sync, from, to *build.Snapshot) (w work, possible boo
 	}
 	slices.Reverse(w.folders)
 	for i, rule := range rules {
-		repeated := slices.ContainsFunc(w.commands, func(command []string) bool { return slices.Equal(command, rule.Run) })
-		if used[i] && len(rule.Run) > 0 && !repeated {
+		if used[i] && len(rule.Run) > 0 && !w.runs(rule.Run) {
 			w.commands = append(w.commands, rule.Run)
 		}
 	}
 	return w, true
+}
+
+func (w *work) runs(command []string) bool {
+	return slices.ContainsFunc(w.commands, func(other []string) bool { return slices.Equal(other, command) })
 }
 
 func (w *work) remove(target string, file build.File) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -60,6 +61,8 @@ type container struct {
 	// busy says that a sync is under way, and failures counts those in a row that have failed.
 	busy     bool
 	failures int
+	// unfinished holds the command that has failed, and those behind it. The next sync runs them too.
+	unfinished [][]string
 }
 
 // New returns a syncer with nothing to do. It needs Run.
@@ -181,12 +184,14 @@ func (s *Syncer) targetOf(c pods.Container) *target {
 func (s *Syncer) sync(ctx context.Context, t task) {
 	began := time.Now()
 	w, _ := plan(t.image.Sync, t.from, t.wanted) // both differ from the base only where a rule applies
+	// While it is busy, nothing else touches the state.
+	unfinished := slices.DeleteFunc(slices.Clone(t.state.unfinished), w.runs)
 	copying, cancel := context.WithTimeout(ctx, copyTimeout)
 	err := copyInto(copying, s.Cluster, t.into, t.image.Folder, w)
 	cancel()
 	if err == nil {
 		s.Info(fmt.Sprintf("synced %s into %s in %.2fs", words.Count(w.changed, "file"), t.into, time.Since(began).Seconds()))
-		s.runCommands(ctx, t.into, w.commands)
+		unfinished = s.runCommands(ctx, t.into, append(unfinished, w.commands...))
 	}
 	mayHaveEnded := err != nil && !errors.Is(err, errOutdated) && !isLasting(err)
 	if mayHaveEnded {
@@ -204,7 +209,7 @@ func (s *Syncer) sync(ctx context.Context, t task) {
 	t.state.busy = false
 	switch {
 	case err == nil:
-		*t.state = container{has: t.wanted}
+		*t.state = container{has: t.wanted, unfinished: unfinished}
 		s.Wake()
 	case mayHaveEnded && t.state.failures < retries:
 		t.state.failures++
@@ -218,9 +223,9 @@ func (s *Syncer) sync(ctx context.Context, t task) {
 	}
 }
 
-// runCommands stops at one that fails. That is a mistake in the edit, which a build wouldn't mend.
-func (s *Syncer) runCommands(ctx context.Context, c pods.Container, commands [][]string) {
-	for _, command := range commands {
+// runCommands stops at one that fails, and returns it with the rest. That is a mistake in the edit, which a build wouldn't mend.
+func (s *Syncer) runCommands(ctx context.Context, c pods.Container, commands [][]string) (unfinished [][]string) {
+	for i, command := range commands {
 		running, cancel := context.WithTimeoutCause(ctx, commandTimeout, errors.New("it hasn't ended after "+words.Duration(commandTimeout)))
 		err := s.Cluster.Execute(running, c, nil, command...)
 		cancel()
@@ -228,9 +233,10 @@ func (s *Syncer) runCommands(ctx context.Context, c pods.Container, commands [][
 			s.Info(fmt.Sprintf("%q has failed in %s: %v", strings.Join(command, " "), c, err))
 		}
 		if err != nil {
-			return
+			return commands[i:]
 		}
 	}
+	return nil
 }
 
 // giveUp has an image built in place of its sync. It must be called with the mutex held.

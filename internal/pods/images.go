@@ -29,6 +29,14 @@ func (c *Cluster) ImagesInUse(ctx context.Context) (map[string]bool, error) {
 	add := func(spec corev1.PodSpec) {
 		for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 			used[imagename.Full(container.Image)] = true
+			for _, variable := range container.Env {
+				used[imagename.Full(variable.Value)] = true
+			}
+		}
+		for _, volume := range spec.Volumes {
+			if volume.Image != nil {
+				used[imagename.Full(volume.Image.Reference)] = true
+			}
 		}
 	}
 	for _, pod := range pods.Items {

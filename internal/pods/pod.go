@@ -11,6 +11,14 @@ type Pod struct {
 	*corev1.Pod
 	// Workload names the object of the deck that is the pod or owns it, and Source is that object's.
 	Source, Workload string
+	// Kind is that object's.
+	Kind string
+}
+
+// IsRunningJob reports whether the pod is at work for one of the deck's own Jobs.
+func (p Pod) IsRunningJob() bool {
+	runs := func(c Container) bool { return c.Status.State.Running != nil }
+	return p.Kind == "Job" && !hasEnded(p.Pod) && slices.ContainsFunc(p.Containers(), runs)
 }
 
 // hasEnded reports whether a pod will start no more containers.

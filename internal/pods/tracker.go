@@ -180,7 +180,7 @@ func (t *Tracker) sortOut(ctx context.Context, sources map[Key]string) (pods []P
 			}
 			for _, key := range append([]Key{{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}}, owners...) {
 				if source, isDecks := sources[key]; isDecks {
-					pods = append(pods, Pod{pod, source, key.Name})
+					pods = append(pods, Pod{pod, source, key.Name, key.Kind})
 					break
 				}
 			}

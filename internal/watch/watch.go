@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -92,7 +94,7 @@ func (w *Watcher) note(path string) {
 }
 
 // Watch sets the folders to watch, and which paths in them matter. It reports whether one of them is new, in which
-// case the caller has to look again: what happened there before gave no event.
+// case the caller has to look again: what happened there before gave no event. Its error is of the first that fails.
 func (w *Watcher) Watch(folders []string, matters func(path string) bool) (grown bool, err error) {
 	w.matters.Store(&matters)
 	wanted := map[string]fs.FileInfo{}
@@ -110,17 +112,18 @@ func (w *Watcher) Watch(folders []string, matters func(path string) bool) (grown
 		}
 	}
 	w.folders = wanted
-	for folder := range wanted {
+	for _, folder := range slices.Sorted(maps.Keys(wanted)) {
 		if active[folder] {
 			continue
 		}
-		err := w.system.Add(folder)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return false, fmt.Errorf("can't watch %s: %w", folder, explainLimit(err))
+		switch failure := w.system.Add(folder); {
+		case failure == nil || errors.Is(failure, fs.ErrNotExist):
+			grown = true
+		case err == nil:
+			err = fmt.Errorf("can't watch %s: %w", folder, explainLimit(failure))
 		}
-		grown = true
 	}
-	return grown, nil
+	return grown, err
 }
 
 func explainLimit(err error) error {

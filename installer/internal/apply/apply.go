@@ -176,7 +176,8 @@ func (w *Writer) send(ctx context.Context, t Task, o *object.Object, live *kube.
 	}
 	previous := t.Previous
 	if previous != nil {
-		previous = withoutPlaceholderCA(previous)
+		// As it was written, so that the patch takes back the pull policy of what is no longer a build.
+		previous = w.withBuilds(withoutPlaceholderCA(previous), w.Ledger.Notes().Builds)
 	}
 	return w.Client.Merge(ctx, kube.Write{Object: o, Manager: kube.HelmManager}, previous, live != nil)
 }

@@ -27,15 +27,18 @@ func (w *Writer) prepare(t Task) *object.Object {
 		o = t.Chart.Mark(o)
 	}
 	built := w.builtImages(t.Node)
-	policy := corev1.PullIfNotPresent
-	if w.BuildsInNodes {
-		policy = corev1.PullNever
-	}
-	o = object.WithImages(withoutPlaceholderCA(o), built, policy)
+	o = w.withBuilds(withoutPlaceholderCA(o), built)
 	if t.Node.GroupKind == object.Pod {
 		return withImageIDs(o, w.Images, slices.Collect(maps.Values(built))) // so that it is made anew
 	}
 	return withImageIDs(o, w.Images, nil)
+}
+
+func (w *Writer) withBuilds(o *object.Object, refs map[string]string) *object.Object {
+	if w.BuildsInNodes {
+		return object.WithImages(o, refs, corev1.PullNever)
+	}
+	return object.WithImages(o, refs, corev1.PullIfNotPresent)
 }
 
 // builtImages maps the images of a node that the deck has built to their references.

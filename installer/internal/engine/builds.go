@@ -8,17 +8,6 @@ import (
 	"github.com/getdeck/deck/installer/internal/schedule"
 )
 
-// forgetFormerBuilds drops the references of the images that the deck no longer builds.
-func (e *engine) forgetFormerBuilds() {
-	former := e.Ledger.Notes().Builds
-	for _, image := range e.deck.Input.Builds {
-		delete(former, image)
-	}
-	for image := range former {
-		e.Ledger.SetBuild(image, "")
-	}
-}
-
 // awaitBuild leaves an image's reference in the ledger, where the writer finds it.
 func (e *engine) awaitBuild(ctx context.Context, image string) {
 	ref, err := e.AwaitBuild(ctx, image)

@@ -89,7 +89,6 @@ func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summar
 		inbox: newInbox(running, options), calls: make(chan func()),
 		reporters: make([]reporter, sources), bridges: make([]*helmBridge, sources), previous: map[plan.ID]*object.Object{},
 	}
-	e.forgetFormerBuilds()
 	e.RememberConfig(running, deck.Order.Nodes)
 	err := e.loop(running)
 	if e.failure != nil {

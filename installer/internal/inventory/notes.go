@@ -13,13 +13,15 @@ type Notes struct {
 	Removed []string `json:"removed,omitempty"`
 	// Reruns counts, by source, how often the hooks of its release have been made to run again.
 	Reruns map[string]int `json:"reruns,omitempty"`
+	// KnowsSharing says that the entries' AlsoIn is filled in, which an earlier release didn't do.
+	KnowsSharing bool `json:"knowsSharing,omitempty"`
 }
 
 // Notes returns a copy of the deck's notes.
 func (l *Ledger) Notes() Notes {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return Notes{maps.Clone(l.notes.Builds), slices.Clone(l.notes.Removed), maps.Clone(l.notes.Reruns)}
+	return Notes{maps.Clone(l.notes.Builds), slices.Clone(l.notes.Removed), maps.Clone(l.notes.Reruns), l.notes.KnowsSharing}
 }
 
 // SetBuild notes the reference that stands for a built image. An empty one leaves the image as the manifests name it.
@@ -38,6 +40,23 @@ func (l *Ledger) SetBuild(image, ref string) {
 		l.notes.Builds = map[string]string{}
 	}
 	l.notes.Builds[image] = ref
+}
+
+// KeepBuilds forgets the references of all images but some.
+func (l *Ledger) KeepBuilds(images []string) {
+	for image := range l.Notes().Builds {
+		if !slices.Contains(images, image) {
+			l.SetBuild(image, "")
+		}
+	}
+}
+
+// SetKnowsSharing notes that each entry that several sources list has been recorded with them all.
+func (l *Ledger) SetKnowsSharing() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.dirty = l.dirty || !l.notes.KnowsSharing
+	l.notes.KnowsSharing = true
 }
 
 // SetRemoved notes that a source is about to be removed, or has been made anew.

@@ -3,6 +3,7 @@ package prune
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,12 @@ func (p Pruner) RemoveSources(ctx context.Context, sources []string) (Result, er
 	records := p.Ledger.All().Of(sources...)
 	if err := p.confirmRemoval(records); err != nil {
 		return Result{}, err
+	}
+	if !p.Ledger.Notes().KnowsSharing {
+		agreed := p.Confirm("An earlier release installed this deck, and didn't note which objects several sources list. Delete those too?")
+		if !agreed {
+			return Result{}, errors.New("nothing was removed. Run deck get once, which notes that, or pass -y")
+		}
 	}
 	records.Entries = slices.DeleteFunc(records.Entries, func(e inventory.Entry) bool {
 		// Any source may count on a namespace, whichever was the first to name it.

@@ -58,32 +58,6 @@ type Preview struct {
 	Problem error
 	// Garbled names the values whose digits the chart loses.
 	Garbled []string
-	// UpgradeHooks and DeleteHooks describe the hooks that a first install doesn't show.
-	UpgradeHooks, DeleteHooks Hooks
-}
-
-// Hooks describes some hooks of a release.
-type Hooks struct {
-	// Run says that one of them is a Job or a Pod.
-	Run bool
-	// Images names their images, without tags.
-	Images []string
-}
-
-func (c Chart) describeHooks(rendered *helm.Release, events ...helm.HookEvent) (hooks Hooks) {
-	if c.TemplateOnly {
-		return hooks
-	}
-	for _, event := range events {
-		for _, hook := range c.hooksFor(rendered, event) {
-			objects, _ := parse(hook.Path, hook.Manifest) // a mistake is told when the hook's turn comes
-			for _, o := range objects {
-				hooks.Run = hooks.Run || object.RunsToCompletion(object.KeyOf(o).GroupKind)
-				hooks.Images = append(hooks.Images, object.ImageNames(o)...)
-			}
-		}
-	}
-	return hooks
 }
 
 // Preview renders the chart with no cluster. An error means that a cluster wouldn't help.
@@ -99,10 +73,7 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 	preview.Problem = err
 	preview.Garbled = rendered.Garbled
 	if err == nil {
-		revision := &helm.Release{Manifest: rendered.Manifest, Hooks: rendered.Hooks}
-		preview.Entries, preview.Problem = c.entries(revision, false)
-		preview.UpgradeHooks = c.describeHooks(revision, helm.HookPreUpgrade, helm.HookPostUpgrade)
-		preview.DeleteHooks = c.describeHooks(revision, helm.HookPreDelete, helm.HookPostDelete)
+		preview.Entries, preview.Problem = c.entries(&helm.Release{Manifest: rendered.Manifest, Hooks: rendered.Hooks}, false)
 	}
 	// Without its CRDs, a chart would be installed in part.
 	if err != nil && !rendered.HasCRDs && !c.SkipCRDs {

@@ -49,10 +49,10 @@ type transfer struct {
 }
 
 // LoadBuild copies an image into each node that has none of its name. It sends only the layers that a node lacks.
-func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref string, imminent func()) error {
+func (l Loader) LoadBuild(ctx context.Context, ref string, imminent func()) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	nodes, err := cluster.Nodes(ctx)
+	nodes, err := l.cluster.Nodes(ctx)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref 
 	if err != nil {
 		return err
 	}
-	t := &transfer{Nodes: nodes, log: log, ref: ref, details: details, stocks: map[string]stock{}}
+	t := &transfer{Nodes: nodes, log: l.spec.Log, ref: ref, details: details, stocks: map[string]stock{}}
 	t.layout = layout{name: imagename.Full(ref), config: configOf(details), sizes: map[digest.Digest]int64{}}
 	if err := t.takeStock(ctx); err != nil || len(t.stocks) == 0 {
 		return err
@@ -77,7 +77,7 @@ func LoadBuild(ctx context.Context, log driver.Log, cluster docker.Cluster, ref 
 		return err
 	}
 	// containerd may have collected a layer meanwhile.
-	log.Debug(fmt.Sprintf("sending all of %s, since its new layers weren't enough: %v", ref, err))
+	t.log.Debug(fmt.Sprintf("sending all of %s, since its new layers weren't enough: %v", ref, err))
 	for id, found := range t.stocks {
 		t.stocks[id] = stock{usage: found.usage}
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
-// Drop removes from each node the images that pick returns, given the names of all that it has.
-func Drop(ctx context.Context, cluster docker.Cluster, pick func([]string) ([]string, error)) error {
+// DropImages removes from each node the images that pick returns, given the names of all that it has.
+func (l Loader) DropImages(ctx context.Context, pick func([]string) ([]string, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
-	nodes, err := cluster.Nodes(ctx)
+	nodes, err := l.cluster.Nodes(ctx)
 	if err != nil {
 		return err
 	}

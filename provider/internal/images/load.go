@@ -18,18 +18,18 @@ import (
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
-// Load copies spec.Images into each node that lacks them or has an older build, and returns their IDs.
-func Load(ctx context.Context, spec driver.Spec, cluster docker.Cluster, loaded map[string]string) (map[string]string, error) {
-	if len(spec.Images) == 0 {
+// LoadImages copies cluster.images into each node that lacks them or has an older build, and returns their IDs.
+func (l Loader) LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error) {
+	if len(l.spec.Images) == 0 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	ids, err := LocalIDs(ctx, spec.Images)
+	ids, err := LocalIDs(ctx, l.spec.Images)
 	if err != nil {
 		return nil, err
 	}
-	n, err := cluster.Nodes(ctx)
+	n, err := l.cluster.Nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func Load(ctx context.Context, spec driver.Spec, cluster docker.Cluster, loaded 
 		if len(stale) == 0 {
 			return nil
 		}
-		return copyInto(ctx, n.Engine, spec.Log, node, stale)
+		return copyInto(ctx, n.Engine, l.spec.Log, node, stale)
 	})
 }
 

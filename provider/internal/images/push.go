@@ -94,7 +94,9 @@ func (s *layerStore) uploads() http.Handler {
 		w.Header().Set("Range", "0-0")
 		status := http.StatusAccepted
 		if r.Method == http.MethodPut {
-			named.Store(r.URL.Query().Get("digest"), true)
+			digest := r.URL.Query().Get("digest")
+			named.Store(digest, true)
+			w.Header().Set("Docker-Content-Digest", digest)
 			status = http.StatusCreated
 		}
 		w.WriteHeader(status)

@@ -26,6 +26,7 @@ const serverGrace = 40 * time.Second
 
 // Driver runs one k3d cluster.
 type Driver struct {
+	images.Loader
 	spec       driver.Spec
 	simple     v1alpha5.SimpleConfig
 	containers docker.Cluster
@@ -40,7 +41,7 @@ var (
 
 // New returns the driver for a spec whose Config is from ReadConfig.
 func New(spec driver.Spec) driver.Driver {
-	return &Driver{
+	d := &Driver{
 		spec:   spec,
 		simple: spec.Config.Native.(v1alpha5.SimpleConfig),
 		containers: docker.Cluster{
@@ -49,6 +50,8 @@ func New(spec driver.Spec) driver.Driver {
 			BalancerRole: string(k3dtypes.LoadBalancerRole), ServerGrace: serverGrace,
 		},
 	}
+	d.Loader = images.NewLoader(spec, d.containers)
+	return d
 }
 
 // List returns the names of the k3d clusters, whoever made them.
@@ -87,18 +90,6 @@ func (d *Driver) Kubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
 
 func (d *Driver) NodeStarts(ctx context.Context) (map[string]time.Time, error) {
 	return d.containers.NodeStarts(ctx)
-}
-
-func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error) {
-	return images.Load(ctx, d.spec, d.containers, loaded)
-}
-
-func (d *Driver) LoadBuild(ctx context.Context, ref string, imminent func()) error {
-	return images.LoadBuild(ctx, d.spec.Log, d.containers, ref, imminent)
-}
-
-func (d *Driver) DropImages(ctx context.Context, pick func([]string) ([]string, error)) error {
-	return images.Drop(ctx, d.containers, pick)
 }
 
 // Remove does what k3d's ClusterDelete does, and also when no node was made or the nodes are half made.

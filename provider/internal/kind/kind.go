@@ -30,6 +30,7 @@ const (
 
 // Driver runs one kind cluster.
 type Driver struct {
+	images.Loader
 	spec       driver.Spec
 	config     *v1alpha4.Cluster
 	containers docker.Cluster
@@ -42,7 +43,7 @@ var (
 
 // New returns the driver for a spec whose Config is from ReadConfig.
 func New(spec driver.Spec) driver.Driver {
-	return &Driver{
+	d := &Driver{
 		spec:   spec,
 		config: spec.Config.Native.(*v1alpha4.Cluster),
 		containers: docker.Cluster{
@@ -51,6 +52,8 @@ func New(spec driver.Spec) driver.Driver {
 			BalancerRole: constants.ExternalLoadBalancerNodeRoleValue,
 		},
 	}
+	d.Loader = images.NewLoader(spec, d.containers)
+	return d
 }
 
 // List returns the names of the kind clusters, whoever made them.
@@ -94,18 +97,6 @@ func (d *Driver) Stop(ctx context.Context) error { return d.containers.Stop(ctx)
 
 func (d *Driver) NodeStarts(ctx context.Context) (map[string]time.Time, error) {
 	return d.containers.NodeStarts(ctx)
-}
-
-func (d *Driver) LoadImages(ctx context.Context, loaded map[string]string) (map[string]string, error) {
-	return images.Load(ctx, d.spec, d.containers, loaded)
-}
-
-func (d *Driver) LoadBuild(ctx context.Context, ref string, imminent func()) error {
-	return images.LoadBuild(ctx, d.spec.Log, d.containers, ref, imminent)
-}
-
-func (d *Driver) DropImages(ctx context.Context, pick func([]string) ([]string, error)) error {
-	return images.Drop(ctx, d.containers, pick)
 }
 
 // Remove leaves the network, which all of kind's clusters share.
