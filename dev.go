@@ -98,7 +98,8 @@ func (s *session) start(ctx context.Context) (*round, error) {
 	s.forwards = &forwards{cluster: live.cluster}
 	s.updateForwards(ctx)
 	s.syncer = filesync.New(filesync.Options{
-		Cluster: live.cluster, Tracker: live.tracker, Info: j.options.Info, Warn: j.options.Warn, Rebuild: func() { signal(s.rebuild) },
+		Cluster: live.cluster, Tracker: live.tracker, Info: j.options.Info, Warn: j.options.Warn,
+		Rebuild: func() { signal(s.rebuild) }, Failed: j.crashed,
 	})
 	s.background.Go(func() { s.syncer.Run(ctx) })
 	s.background.Go(func() { j.logs(live, nil, began).Follow(ctx, j.crashed) })
@@ -139,6 +140,9 @@ func (s *session) loop(ctx context.Context, c *changes, current *round) {
 		select {
 		case <-c.Events():
 			c.settle(ctx)
+			if len(s.forwards.ports) < len(s.job.Deck.Forwards) {
+				s.updateForwards(ctx) // a port that was taken may be free by now
+			}
 		case <-s.rebuild:
 			again = true
 		case <-current.news:
@@ -147,30 +151,36 @@ func (s *session) loop(ctx context.Context, c *changes, current *round) {
 	}
 }
 
-// next begins a round. If the Deckfile or a source is broken, that round has ended already, and has touched nothing.
+// next begins a round. If something is broken, that round has ended already, and has touched nothing.
 func (s *session) next(ctx context.Context) *round {
 	r := s.newRound(ctx)
+	err := s.prepare(ctx, r)
+	if err == nil {
+		s.run(r)
+	} else if ctx.Err() == nil {
+		s.job.options.Converged(s.newEnvironment(ctx), err)
+	}
+	return r
+}
+
+func (s *session) prepare(ctx context.Context, r *round) error {
 	if s.outdated {
 		if err := s.reload(ctx); err != nil {
-			if ctx.Err() == nil {
-				s.job.options.Converged(s.newEnvironment(ctx), err)
-			}
-			return r
+			return err
 		}
 		s.outdated = false
 		s.settled.Store(false)
 	}
-	s.failed.Store(false)
+	err := s.job.checkReachable(ctx, s.tracker)
+	s.failed.Store(err != nil)
+	if err != nil {
+		return err
+	}
 	s.updateForwards(ctx)
 	// Otherwise a Job may be about to run, which has only what is in its image.
 	keepSynced := s.settled.Load()
 	r.builds = s.job.beginBuilds(r.ctx, s.builder, s.plan, keepSynced)
-	if err := r.builds.setCluster(s.cluster, s.plan); err != nil {
-		s.job.options.Converged(s.newEnvironment(ctx), err)
-		return r
-	}
-	s.run(r)
-	return r
+	return r.builds.setCluster(s.cluster, s.plan)
 }
 
 func (s *session) newEnvironment(ctx context.Context) *Environment {

@@ -42,7 +42,7 @@ func (r *round) end() {
 	r.running.Wait()
 }
 
-// run installs in the background. Until the round has ended, it alone uses the session's urls, pruned and forwards.
+// run installs in the background. Until the round has ended, it alone uses the session's urls and pruned.
 func (s *session) run(r *round) {
 	j, plan, env := s.job, s.plan, s.newEnvironment(r.ctx)
 	files, editedAt := s.files, s.editedAt
@@ -51,7 +51,11 @@ func (s *session) run(r *round) {
 		defer signal(r.news)
 		return r.builds.await(ctx, image)
 	}
-	options.BeforePrune = func(ctx context.Context) error { return awaitWhole(ctx, j, files, s.pruned, editedAt) }
+	options.BeforePrune = func(ctx context.Context, objects []string) error {
+		return awaitWhole(ctx, files, s.pruned, editedAt, func(left time.Duration) {
+			j.options.Info(fmt.Sprintf("pruning in %.0fs, unless a file changes: %s", math.Ceil(left.Seconds()), words.Some(objects, 5)))
+		})
+	}
 	r.running.Go(func() {
 		err := j.install(r.ctx, env, plan, r.builds, options)
 		if err == nil {
@@ -110,12 +114,12 @@ func (s *session) awaitNewURLs(ctx context.Context, j *job, urls []string) error
 }
 
 // awaitWhole returns nil once nothing suggests that a file was read half written. Any change meanwhile ends the round.
-func awaitWhole(ctx context.Context, j *job, files, before *watch.Files, editedAt time.Time) error {
+func awaitWhole(ctx context.Context, files, before *watch.Files, editedAt time.Time, waiting func(time.Duration)) error {
 	if emptied := files.EmptiedSince(before); len(emptied) > 0 {
 		return fmt.Errorf("%s has become empty, so nothing is pruned. Save it again, or delete it if it is to go", relative(emptied[0]))
 	}
 	if left := time.Until(editedAt.Add(pruneDelay)); left > 0 {
-		j.options.Info(fmt.Sprintf("something has left the deck, and is pruned in %.0fs unless a file changes", math.Ceil(left.Seconds())))
+		waiting(left)
 		select {
 		case <-time.After(left):
 		case <-ctx.Done():

@@ -2,6 +2,7 @@ package deck
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -33,7 +34,8 @@ func (j *job) monitor(ctx context.Context, tracker *pods.Tracker, env *Environme
 		case <-ctx.Done():
 		case <-recheck:
 			recheck = nil
-			if allReady := j.reportStatus(ctx, env, plan, told); !allReady {
+			allReady := j.reportStatus(j.statuses(ctx, tracker, env, plan), told)
+			if !allReady {
 				pause = min(2*pause, lastRecheck)
 				recheck = time.After(pause)
 			}
@@ -41,15 +43,47 @@ func (j *job) monitor(ctx context.Context, tracker *pods.Tracker, env *Environme
 	}
 }
 
-// reportStatus tells of each source that differs from how it was last told, and notes that in told.
-func (j *job) reportStatus(ctx context.Context, env *Environment, plan *installer.Plan, told []installer.SourceStatus) (allReady bool) {
-	result, err := installer.Status(ctx, workspace.ForInstaller(env.Cluster), plan, j.installerOptions())
-	if err != nil {
-		j.options.Debug(fmt.Sprintf("the deck's status can't be read: %v", err))
-		return false
+// statuses returns each source's state now. None is ready in a cluster that doesn't say so.
+func (j *job) statuses(ctx context.Context, tracker *pods.Tracker, env *Environment, plan *installer.Plan) []installer.SourceStatus {
+	err := j.checkReachable(ctx, tracker)
+	if err == nil {
+		var result *installer.Result
+		if result, err = installer.Status(ctx, workspace.ForInstaller(env.Cluster), plan, j.installerOptions()); err == nil {
+			return result.Sources
+		}
 	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	statuses := slices.Clone(env.Sources)
+	for i, status := range statuses {
+		if status.State != installer.Skipped {
+			statuses[i] = installer.SourceStatus{Name: status.Name, State: installer.Pending, Detail: err.Error()}
+		}
+	}
+	return statuses
+}
+
+// checkReachable says what has become of a cluster that no longer answers.
+func (j *job) checkReachable(ctx context.Context, tracker *pods.Tracker) error {
+	if !tracker.View().Unreachable {
+		return nil
+	}
+	switch state, err := j.Provider.State(ctx); {
+	case err != nil:
+		return err
+	case !state.Exists:
+		return fmt.Errorf("cluster %s has been deleted. Start deck dev again", j.Provider.Name)
+	case !state.Running:
+		return fmt.Errorf("cluster %s is stopped. deck get starts it", j.Provider.Name)
+	}
+	return errors.New("the cluster doesn't answer. If it was made anew, start deck dev again")
+}
+
+// reportStatus tells of each source that differs from how it was last told, and notes that in told.
+func (j *job) reportStatus(statuses, told []installer.SourceStatus) (allReady bool) {
 	allReady = true
-	for i, status := range result.Sources {
+	for i, status := range statuses {
 		if status.State != told[i].State || status.Detail != told[i].Detail {
 			told[i] = status
 			j.options.Progress(status)

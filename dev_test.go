@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/getdeck/deck"
+	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/testenv"
 )
 
@@ -35,6 +38,10 @@ resources: [c.yaml]
 	}
 	rounds, ended := make(chan outcome, 100), make(chan error, 1)
 	options := deck.Options{Location: dir, LeaveKubeconfig: true, Converged: func(env *deck.Environment, err error) { rounds <- outcome{env, err} }}
+	var saidStopped atomic.Bool
+	options.Progress = func(s installer.SourceStatus) {
+		saidStopped.Store(strings.Contains(s.Detail, "cluster dev is stopped"))
+	}
 	ctx, stop := context.WithCancel(t.Context())
 	defer deck.RemoveCluster(t.Context(), options) //nolint:errcheck // the test is over
 	defer stop()
@@ -78,6 +85,10 @@ resources: [c.yaml]
 	must(t, file.Close())
 	must(t, next().err)
 	testenv.Equal(t, kube.Get("configmap/a", "{.metadata.uid} {.data.key}"), uid+" two")
+
+	_, err = deck.Stop(t.Context(), options)
+	must(t, err)
+	testenv.Eventually(t, "Dev tells of the stop", func() bool { return saidStopped.Load() })
 
 	stop()
 	must(t, <-ended)

@@ -27,7 +27,7 @@ type LogLine struct {
 	Text string `json:"text"`
 }
 
-// Crash is a container that has failed. Its Reason is empty once it runs again or has gone.
+// Crash is a container that has failed, or in which a sync's command has. Its Reason is empty once that is over.
 type Crash struct {
 	Container
 	// Reason is such as "exited with status 1", and Lines holds the last few that it printed.

@@ -71,13 +71,15 @@ func TestDevNoticesEveryKindOfEdit(t *testing.T) {
 }
 
 func TestDevSyncsIntoEveryReplica(t *testing.T) {
-	rule := `sync: [{from: www, to: /www, run: [sh, -c, "cp /www/index.html /tmp/copy"]}]`
+	rule := `sync: [{from: www, to: /www, run: [sh, -c, "cp /www/index.html /tmp/copy && ! grep fails /tmp/copy"]}]`
 	p := newProject(t, strings.Replace(webProject, "SYNC", rule, 1)+web(2, "")+"-- app/www/old/page --\nold\n")
 	dev := p.start("dev", p.dir)
 	dev.await(ready)
 	first := p.pods("web")
 
 	const command = "cd /www; echo $(cat index.html /tmp/copy) $(ls) $(stat -c %a new/tool) $(readlink link)"
+	p.write("app/www/index.html", "this fails\n")
+	dev.await("has failed to run", "this fails")
 	p.write("app/www/index.html", "second\n")
 	p.write("app/www/new/tool", "")
 	must(t, os.Chmod(p.path("app/www/new/tool"), 0o751))
@@ -171,7 +173,7 @@ func TestDevSurvivesMistakesAndPrunesOnlyWhatIsWhole(t *testing.T) {
 
 	// A save in two steps, with a file between them that is valid.
 	p.write("web.yaml", web(1, ""))
-	dev.await("is pruned in")
+	dev.await(p.expand("unless a file changes: ConfigMap NS/extra"))
 	p.write("web.yaml", web(1, "")+extra)
 	dev.await(ready)
 	testenv.Equal(t, state(), before)

@@ -73,8 +73,8 @@ type Options struct {
 	AwaitBuild func(ctx context.Context, image string) (string, error)
 	// BuildsInNodes says that no registry has those references, so that no kubelet is to ask one for them.
 	BuildsInNodes bool
-	// BeforePrune, if set, is called before Install deletes what has left the deck. Its error ends the run.
-	BeforePrune func(ctx context.Context) error
+	// BeforePrune, if set, is told what has left the deck, before Install deletes that. Its error ends the run.
+	BeforePrune func(ctx context.Context, objects []string) error
 }
 
 func (o Options) withDefaults() Options {

@@ -23,7 +23,7 @@ func (c *invocation) dev(ctx context.Context) error {
 	err := deck.Dev(ctx, options)
 	c.EndDev()
 	if err == nil {
-		c.Print("The cluster is still running. deck stop stops it.")
+		c.Print("The cluster is left as it is. deck stop stops it.")
 	}
 	return err
 }

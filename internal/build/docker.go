@@ -32,6 +32,9 @@ type Log struct{ Info, Debug func(message string) }
 // step matches the line with which BuildKit, or the builder before it, begins an instruction.
 var step = regexp.MustCompile(`^(?:#\d+ (\[.*\d+/\d+\] .*)|Step (\d+/\d+ .*))`)
 
+// bookkeeping matches the lines of BuildKit's that say nothing of a failure.
+var bookkeeping = regexp.MustCompile(`^#\d+ (DONE |CACHED$|sha256:|transferring |resolve |extracting |\[internal\] |\.\.\.$)`)
+
 // docker runs the user's docker command in a folder. The subject begins its messages, as in "building shop".
 func (l Log) docker(ctx context.Context, subject, folder string, args ...string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, errTooLong)
@@ -75,7 +78,9 @@ func (l Log) follow(subject string, output io.Reader) (tail []string) {
 			continue
 		}
 		l.Debug(subject + ": " + line)
-		tail = append(tail[max(0, len(tail)-tailLines+1):], line)
+		if !bookkeeping.MatchString(line) {
+			tail = append(tail[max(0, len(tail)-tailLines+1):], line)
+		}
 		if m := step.FindStringSubmatch(line); m != nil {
 			slow.Stop()
 			slow = time.AfterFunc(slowStep, func() { l.Info(subject + ": " + m[1] + m[2]) })

@@ -16,6 +16,7 @@ import (
 	"github.com/getdeck/deck/internal/dockerapi"
 	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/internal/imagename"
+	"github.com/getdeck/deck/internal/redact"
 )
 
 // Image is one build, with what this process knows of it. It is safe for concurrent use.
@@ -139,6 +140,7 @@ func (i *Image) describe(ctx context.Context, engine client.APIClient, snapshot 
 func (i *Image) runDocker(ctx context.Context, engine client.APIClient, before *Snapshot, ref string) (*Result, error) {
 	began, subject := time.Now(), "building "+i.Image
 	i.log.Info(subject)
+	i.learnSecrets(redact.From(ctx))
 	args := append([]string{"build", "--force-rm", "--file=" + i.DockerfilePath, "--tag=" + ref}, i.options()...)
 	if err := i.log.docker(ctx, subject, i.Folder, append(args, ".")...); err != nil {
 		return nil, err

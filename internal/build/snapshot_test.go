@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/testenv"
 )
 
@@ -86,4 +87,13 @@ func TestBuildsThatStartFromEachOtherAreAnError(t *testing.T) {
 	builder.Define(specs)
 	_, err := builder.NewRound(t.Context(), nil, false).Await(t.Context(), "a")
 	testenv.Contains(t, err, "a -> b -> a")
+}
+
+func TestABuildsSecretsAreHidden(t *testing.T) {
+	t.Setenv("NPM", "Xk2fromTheEnvironment")
+	spec := imageIn(t, "-- token --\nZq8vFromAFile\n").Spec
+	spec.Secrets = []string{"id=a,src=token", "id=NPM"}
+	mask := redact.NewMask()
+	spec.learnSecrets(mask)
+	testenv.Equal(t, mask.Text("#7 Zq8vFromAFile and Xk2fromTheEnvironment"), "#7 [hidden] and [hidden]")
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Info, Warn func(message string)
 	// Rebuild is called when a sync has failed, so that a build has to take its place.
 	Rebuild func()
+	// Failed is told of a command that has failed, and with nil when it has succeeded or its container has gone.
+	Failed func(pods.Container, *pods.Crash)
 }
 
 // Syncer keeps each container of a build at the snapshot that it was last offered, also those that start later.
@@ -57,6 +59,7 @@ type target struct {
 }
 
 type container struct {
+	pods.Container
 	has *build.Snapshot
 	// busy says that a sync is under way, and failures counts those in a row that have failed.
 	busy     bool
@@ -157,7 +160,7 @@ func (s *Syncer) takeDue(view pods.View) (due []task) {
 				continue
 			}
 			if s.containers[id] == nil {
-				s.containers[id] = &container{has: t.base.Snapshot}
+				s.containers[id] = &container{Container: c, has: t.base.Snapshot}
 			}
 			if state := s.containers[id]; !state.busy && state.has.Digest != t.wanted.Digest {
 				state.busy = true
@@ -165,7 +168,10 @@ func (s *Syncer) takeDue(view pods.View) (due []task) {
 			}
 		}
 	}
-	for id := range gone {
+	for id, state := range gone {
+		if len(state.unfinished) > 0 {
+			s.Failed(state.Container, nil)
+		}
 		delete(s.containers, id)
 	}
 	return due
@@ -192,6 +198,9 @@ func (s *Syncer) sync(ctx context.Context, t task) {
 	if err == nil {
 		s.Info(fmt.Sprintf("synced %s into %s in %.2fs", words.Count(w.changed, "file"), t.into, time.Since(began).Seconds()))
 		unfinished = s.runCommands(ctx, t.into, append(unfinished, w.commands...))
+		if len(unfinished) == 0 && len(t.state.unfinished) > 0 {
+			s.Failed(t.into, nil)
+		}
 	}
 	mayHaveEnded := err != nil && !errors.Is(err, errOutdated) && !isLasting(err)
 	if mayHaveEnded {
@@ -209,7 +218,7 @@ func (s *Syncer) sync(ctx context.Context, t task) {
 	t.state.busy = false
 	switch {
 	case err == nil:
-		*t.state = container{has: t.wanted, unfinished: unfinished}
+		*t.state = container{Container: t.into, has: t.wanted, unfinished: unfinished}
 		s.Wake()
 	case mayHaveEnded && t.state.failures < retries:
 		t.state.failures++
@@ -230,13 +239,19 @@ func (s *Syncer) runCommands(ctx context.Context, c pods.Container, commands [][
 		err := s.Cluster.Execute(running, c, nil, command...)
 		cancel()
 		if err != nil && ctx.Err() == nil {
-			s.Info(fmt.Sprintf("%q has failed in %s: %v", strings.Join(command, " "), c, err))
+			s.Failed(c, &pods.Crash{Reason: fmt.Sprintf("has failed to run %q", strings.Join(command, " ")), Lines: lastLines(err, 3)})
+			s.Info(err.Error())
 		}
 		if err != nil {
 			return commands[i:]
 		}
 	}
 	return nil
+}
+
+func lastLines(err error, count int) []string {
+	lines := strings.Split(err.Error(), "\n    ")
+	return lines[max(0, len(lines)-count):]
 }
 
 // giveUp has an image built in place of its sync. It must be called with the mutex held.

@@ -107,6 +107,13 @@ func (l *containerLog) learnSecrets(ctx context.Context, c Container) error {
 	secrets := l.cluster.client.CoreV1().Secrets(c.Pod.Namespace)
 	// Its name and status are left out, since the mask would keep those of every pod that there has been.
 	reason := podsecrets.LearnNamespace(learning, secrets, redact.From(ctx)).LearnPod(learning, withSpecAlone(c.Pod.Pod))
+	if reason != "" {
+		// A cluster that is down is no reason to give the log up.
+		_, err := l.cluster.client.CoreV1().Pods(c.Pod.Namespace).Get(learning, c.Pod.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+	}
 	if reason != "" && !l.withheld && ctx.Err() == nil {
 		l.warn(fmt.Sprintf("the log of %s is left out, since %s.", c, reason))
 	}

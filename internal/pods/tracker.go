@@ -3,15 +3,11 @@ package pods
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 )
 
 // Tracker follows the pods that a deck's objects own, at any depth, in the namespaces where it has objects.
@@ -38,25 +34,23 @@ type View struct {
 	Pods []Pod
 	// Known is false until each namespace has been listed.
 	Known bool
+	// Unreachable says that the cluster doesn't answer, so that the pods are as they last were.
+	Unreachable bool
 	// Changed is closed when there is a later view.
 	Changed <-chan struct{}
 }
 
 // Readiness returns a text that changes when a pod that is to keep running becomes ready, or stops being so.
 func (v View) Readiness() (text string) {
+	if v.Unreachable {
+		return "unknown"
+	}
 	for _, pod := range v.Pods {
 		if KeepsRunning(pod.Pod) && isReady(pod.Pod) {
 			text += string(pod.UID)
 		}
 	}
 	return text
-}
-
-// namespace is the watch of one namespace's pods.
-type namespace struct {
-	informer cache.SharedInformer
-	// denied is closed if this user may not list them.
-	denied chan struct{}
 }
 
 // NewTracker returns a tracker that knows of no object yet. It needs Run.
@@ -99,68 +93,37 @@ func (t *Tracker) Run(ctx context.Context) {
 		t.mutex.Lock()
 		sources := t.sources
 		t.mutex.Unlock()
-		known := t.watchNamespaces(ctx, sources)
-		t.publish(t.sortOut(ctx, sources), known)
+		t.watchNamespaces(ctx, sources)
+		view := View{Known: true}
+		for _, n := range t.namespaces {
+			view.Known = view.Known && n.answered.Load()
+			view.Unreachable = view.Unreachable || n.unreachable.Load()
+		}
+		view.Pods = t.sortOut(ctx, sources)
+		t.publish(view)
 	}
 }
 
-func (t *Tracker) publish(pods []Pod, known bool) {
+func (t *Tracker) publish(view View) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	close(t.changed)
 	t.changed = make(chan struct{})
-	t.view = View{Pods: pods, Known: known, Changed: t.changed}
+	t.view = view
+	t.view.Changed = t.changed
 }
 
-// watchNamespaces starts the watches that are missing, and reports whether all have had an answer.
-func (t *Tracker) watchNamespaces(ctx context.Context, sources map[Key]string) (answered bool) {
+// watchNamespaces starts the watches that are missing.
+func (t *Tracker) watchNamespaces(ctx context.Context, sources map[Key]string) {
 	for key := range sources {
 		name := key.Namespace
 		if key.Group == "" && key.Kind == "Namespace" {
 			name = key.Name
 		}
 		if name != "" && t.namespaces[name] == nil {
-			t.namespaces[name] = t.watch(ctx, name)
+			t.namespaces[name] = t.cluster.watchNamespace(ctx, name, t.markStale, t.warn)
 		}
 	}
-	for _, n := range t.namespaces {
-		select {
-		case <-n.denied:
-		default:
-			if !n.informer.HasSynced() {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func (t *Tracker) watch(ctx context.Context, name string) *namespace {
-	source := cache.NewListWatchFromClient(t.cluster.client.CoreV1().RESTClient(), "pods", name, fields.Everything())
-	n := &namespace{informer: cache.NewSharedInformer(source, &corev1.Pod{}, 0), denied: make(chan struct{})}
-	deny := sync.OnceFunc(func() {
-		t.warn(fmt.Sprintf("you may not list the pods of namespace %s, so they are left out.", name))
-		close(n.denied)
-		t.markStale()
-	})
-	// Neither can fail before the informer runs.
-	_ = n.informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
-		if apierrors.IsForbidden(err) && !n.informer.HasSynced() {
-			deny()
-		}
-	})
-	_, _ = n.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: func(any) { t.markStale() }, UpdateFunc: func(_, _ any) { t.markStale() }, DeleteFunc: func(any) { t.markStale() },
-	})
-	go n.informer.RunWithContext(ctx)
-	go func() {
-		select {
-		case <-n.informer.HasSyncedChecker().Done():
-			t.markStale()
-		case <-ctx.Done():
-		}
-	}()
-	return n
 }
 
 // sortOut returns the deck's among all pods. It looks up the owners of each only once.
@@ -168,7 +131,7 @@ func (t *Tracker) sortOut(ctx context.Context, sources map[Key]string) (pods []P
 	known := t.owners
 	t.owners = map[types.UID][]Key{}
 	for _, n := range t.namespaces {
-		for _, stored := range n.informer.GetStore().List() {
+		for _, stored := range n.List() {
 			pod := stored.(*corev1.Pod)
 			owners, isKnown := known[pod.UID]
 			var err error

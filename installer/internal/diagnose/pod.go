@@ -61,6 +61,7 @@ func podCause(ctx context.Context, client *kube.Client, p corev1.Pod, subject st
 		waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
 		switch ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); {
 		case c.Ready:
+		case c.State.Terminated != nil && ended.ExitCode == 0 && p.Spec.RestartPolicy != corev1.RestartPolicyAlways: // its last try has succeeded
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
 			cause := because("%s can't pull %q: %s", subject, c.Image, pullError(waiting))
 			// The kubelet may not yet have noticed a build that has just been loaded.

@@ -49,15 +49,15 @@ type Wanted struct {
 	Stages []*plan.Stage
 	// Partial says that the run was limited to some sources, so that one which has left the deck stays too.
 	Partial bool
-	// BeforePrune, if set, is called when something is to be deleted. Its error prevents that.
-	BeforePrune func(context.Context) error
+	// BeforePrune, if set, is told what may be deleted, if there is anything. Its error prevents that.
+	BeforePrune func(ctx context.Context, objects []string) error
 }
 
 // Prune deletes what the inventory has and the deck no longer does.
 func (p Pruner) Prune(ctx context.Context, wanted Wanted) (Result, error) {
 	left := leftovers(p.Ledger.All(), wanted, p.Client.Kinds())
-	if wanted.BeforePrune != nil && deletesSomething(left) {
-		if err := wanted.BeforePrune(ctx); err != nil {
+	if names := prunable(left); wanted.BeforePrune != nil && len(names) > 0 {
+		if err := wanted.BeforePrune(ctx, names); err != nil {
 			return Result{}, err
 		}
 	}
@@ -73,9 +73,17 @@ func (p Pruner) Prune(ctx context.Context, wanted Wanted) (Result, error) {
 	return s.Result, err
 }
 
-// deletesSomething reports whether some of what has left a deck is of a kind that pruning deletes.
-func deletesSomething(left inventory.Records) bool {
-	return len(left.Releases) > 0 || slices.ContainsFunc(left.Entries, func(e inventory.Entry) bool { return !object.HoldsData(e.Key().GroupKind) })
+// prunable names those of a deck's leftovers that are of a kind which pruning deletes.
+func prunable(left inventory.Records) (names []string) {
+	for _, r := range left.Releases {
+		names = append(names, "Helm release "+r.ID())
+	}
+	for _, entry := range left.Entries {
+		if !object.HoldsData(entry.Key().GroupKind) {
+			names = append(names, entry.Key().String())
+		}
+	}
+	return names
 }
 
 // RemoveAll deletes all that the inventory lists, and then the inventory, unless that has to remember something.

@@ -110,6 +110,9 @@ func imageFor(b build, named []string, onlyBuild bool) string {
 func buildsBlock(builds []build) (block string) {
 	for i, b := range builds {
 		block += fmt.Sprintf("      - image: %s\n        context: %s\n", strconv.Quote(b.image), strconv.Quote(strings.TrimSuffix("./"+b.folder, "/.")))
+		if b.folder == "." {
+			block += "        # List this file, and all else that the image doesn't need, in .dockerignore. Their edits then build nothing.\n"
+		}
 		if i == 0 {
 			block = "    builds:\n      # Whatever the deck calls by this name, with any tag, runs the build.\n" + block +
 				"        # deck dev can copy edits into the running containers, in place of a build:\n        # sync: [{from: src, to: /app/src}]\n"
