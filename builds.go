@@ -110,7 +110,8 @@ func (b *builds) await(ctx context.Context, image string) (string, error) {
 
 func (b *builds) deliver(ctx context.Context, image *build.Image, result *build.Result) (ref string, err error) {
 	if b.options.Registry != "" {
-		if ref, err = image.Push(ctx, result, b.options.Registry); err != nil {
+		ref, err = image.Push(ctx, result, b.options.Registry)
+		if err != nil {
 			return "", fmt.Errorf("can't push the image %s: %w", image.Image, err)
 		}
 		return ref, nil

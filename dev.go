@@ -29,7 +29,8 @@ func Dev(ctx context.Context, options Options) (err error) {
 	defer watcher.Close()
 	options.Wait = true
 	s := &session{options: options, files: &watch.Files{}, rebuild: make(chan struct{}, 1)}
-	if s.job, err = openWith(ctx, options, s.files.Note); err != nil {
+	s.job, err = openWith(ctx, options, s.files.Note)
+	if err != nil {
 		return err
 	}
 	defer func() { s.job.Close() }()
@@ -82,7 +83,8 @@ func (s *session) start(ctx context.Context) (*round, error) {
 	j, env, began := s.job, newEnvironment(ctx), time.Now()
 	first := s.newRound(ctx)
 	var err error
-	if s.plan, first.builds, err = j.bringUp(first.ctx, env, s.builder); err != nil {
+	s.plan, first.builds, err = j.bringUp(first.ctx, env, s.builder)
+	if err != nil {
 		return nil, err
 	}
 	s.cluster = env.Cluster

@@ -53,7 +53,8 @@ func (c *changes) look(ctx context.Context) (reasons []string) {
 	s := c.session
 	earlier, wasUnreadable := c.snapshots, c.unreadable
 	c.scanUntilStill(ctx)
-	if reasons = s.files.Changed(); len(reasons) > 0 {
+	reasons = s.files.Changed()
+	if len(reasons) > 0 {
 		awaitWriters(ctx, reasons)
 		s.outdated = true
 		s.editedAt = time.Now()
@@ -61,7 +62,8 @@ func (c *changes) look(ctx context.Context) (reasons []string) {
 	for image, now := range c.snapshots {
 		// After a failure, any save tries again, and with a build: what has failed may be a Job, which no sync reaches.
 		triesAgain := s.failed.Load() && earlier[image] != nil && now.WasSavedSince(earlier[image])
-		if wasUnreadable[image] || triesAgain || c.needsBuild(image, now) {
+		needsRound := wasUnreadable[image] || triesAgain || c.needsBuild(image, now)
+		if needsRound {
 			c.answered[image] = now
 			reasons = append(reasons, changedPaths(image, earlier[image], now)...)
 		}

@@ -48,7 +48,8 @@ func (j *job) statuses(ctx context.Context, tracker *pods.Tracker, env *Environm
 	err := j.checkReachable(ctx, tracker)
 	if err == nil {
 		var result *installer.Result
-		if result, err = installer.Status(ctx, workspace.ForInstaller(env.Cluster), plan, j.installerOptions()); err == nil {
+		result, err = installer.Status(ctx, workspace.ForInstaller(env.Cluster), plan, j.installerOptions())
+		if err == nil {
 			return result.Sources
 		}
 	}

@@ -83,7 +83,8 @@ func (f *forwards) update(ctx context.Context, j *job) (problems []error) {
 		forward, forwarder := j.placed(defined), kept[j.placed(defined)]
 		if forwarder == nil {
 			var err error
-			if forwarder, err = f.listen(ctx, j, forward); err != nil {
+			forwarder, err = f.listen(ctx, j, forward)
+			if err != nil {
 				problems = append(problems, fmt.Errorf("%s: %s/%s isn't forwarded: %w", defined.Pos, forward.Resource, forward.Name, err))
 				continue
 			}

@@ -63,7 +63,8 @@ func (j *job) bringUp(ctx context.Context, env *Environment, builder *build.Buil
 	}
 	env.undo = func(ctx context.Context) error { return j.undo(ctx, nil) }
 	builds := j.beginBuilds(ctx, builder, plan, false)
-	if plan, err = j.startCluster(ctx, env, plan, collisions); err != nil {
+	plan, err = j.startCluster(ctx, env, plan, collisions)
+	if err != nil {
 		return nil, nil, err
 	}
 	if err := builds.setCluster(env.Cluster, plan); err != nil {

@@ -124,7 +124,8 @@ func (p *project) awaitInPods(app string, count int, command, want string) {
 	err := wait.PollUntilContextTimeout(p.t.Context(), 500*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
 		names := p.pods(app)
 		for _, name := range names {
-			if got, _ = p.kubectl("exec", name, "--", "sh", "-c", command); strings.TrimSpace(got) != want {
+			got, _ = p.kubectl("exec", name, "--", "sh", "-c", command)
+			if strings.TrimSpace(got) != want {
 				return false, nil
 			}
 		}

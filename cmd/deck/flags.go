@@ -95,7 +95,8 @@ func (s *settings) parse(command string) (err error) {
 	if s.timeout, err = positiveDuration("--timeout", s.timeoutFlag); err != nil {
 		return err
 	}
-	if s.since, err = positiveDuration("--since", s.sinceFlag); err != nil {
+	s.since, err = positiveDuration("--since", s.sinceFlag)
+	if err != nil {
 		return err
 	}
 	s.ttl, err = positiveDuration("--ttl", s.ttlFlag)

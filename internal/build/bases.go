@@ -99,14 +99,16 @@ func holdName(ctx context.Context, base *Result, ref string) (release func(), er
 	wanted, _, err := engine.ImageInspectWithRaw(ctx, base.Ref)
 	lock := "base-" + short(12, imagename.Full(ref))
 	for err == nil {
-		if release, err = home.LockShared(ctx, lock); err != nil {
+		release, err = home.LockShared(ctx, lock)
+		if err != nil {
 			return nil, err
 		}
 		if named, _, _ := engine.ImageInspectWithRaw(ctx, ref); named.ID == wanted.ID {
 			return release, nil
 		}
 		release()
-		if release, err = home.Lock(ctx, lock, nil); err != nil {
+		release, err = home.Lock(ctx, lock, nil)
+		if err != nil {
 			return nil, err
 		}
 		err = engine.ImageTag(ctx, wanted.ID, ref)

@@ -94,7 +94,8 @@ func (i *Image) build(ctx context.Context, keepSynced bool) (*Result, error) {
 	source := result.inputs
 	if !has(ctx, engine, source) {
 		source = i.ref("building")
-		if result, err = i.runDocker(ctx, engine, before, source); err != nil {
+		result, err = i.runDocker(ctx, engine, before, source)
+		if err != nil {
 			return nil, err
 		}
 		defer engine.ImageRemove(ctx, source, image.RemoveOptions{}) //nolint:errcheck // the next build takes the tag over

@@ -73,10 +73,12 @@ func (s *Snapshot) ChangesSince(earlier *Snapshot) (changed []string) {
 func scan(spec Spec, earlier *Snapshot) (*Snapshot, error) {
 	s := &Snapshot{Files: map[string]File{}, stats: map[string]fs.FileInfo{}, taken: time.Now()}
 	var err error
-	if s.dockerfile, err = os.ReadFile(spec.DockerfilePath); err != nil {
+	s.dockerfile, err = os.ReadFile(spec.DockerfilePath)
+	if err != nil {
 		return nil, err
 	}
-	if s.ignore, err = readIgnore(spec); err != nil {
+	s.ignore, err = readIgnore(spec)
+	if err != nil {
 		return nil, err
 	}
 	s.Recipe = sha256.Sum256(fmt.Appendf(nil, "%q %q", s.dockerfile, s.ignore.patterns))

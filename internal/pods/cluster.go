@@ -41,10 +41,12 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	c := &Cluster{config: config}
 	var err error
-	if c.client, err = kubernetes.NewForConfig(config); err != nil {
+	c.client, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return nil, err
 	}
-	if c.metadata, err = metadata.NewForConfig(config); err != nil {
+	c.metadata, err = metadata.NewForConfig(config)
+	if err != nil {
 		return nil, err
 	}
 	c.kinds = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.client.Discovery()))

@@ -153,7 +153,8 @@ func (f *Forwarder) serve(ctx context.Context, client *net.TCPConn) error {
 func (f *Forwarder) connect(ctx context.Context) (tunnel httpstream.Connection, target endpoint, err error) {
 	pauses := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 6}
 	ended := wait.ExponentialBackoffWithContext(ctx, pauses, func(ctx context.Context) (bool, error) {
-		if target, err = f.cluster.awaitEndpoint(ctx, f.Forward); err != nil {
+		target, err = f.cluster.awaitEndpoint(ctx, f.Forward)
+		if err != nil {
 			return false, err
 		}
 		tunnel, err = f.cluster.dial(f.Namespace, target.pod)

@@ -146,7 +146,8 @@ func (w *Watcher) AwaitQuiet(ctx context.Context, burst bool) {
 		if burst {
 			quiet, longest = longQuiet, longestBurst
 		}
-		if time.Since(began) > longest || !w.awaitEvent(ctx, quiet) {
+		goesOn := time.Since(began) <= longest && w.awaitEvent(ctx, quiet)
+		if !goesOn {
 			break
 		}
 	}
