@@ -15,13 +15,18 @@ import (
 // database lacks what its migration did. The notes are stored before any write, so that a killed run loses none.
 func (c *deckClient) noteSourcesMadeAnew(ctx context.Context, order *plan.Plan, ledger *inventory.Ledger, existing *kube.Existing) {
 	stored, removed := ledger.All(), ledger.Notes().Removed
+	hasDependents := map[*plan.Stage]bool{}
+	for _, source := range order.Stages {
+		for _, dependency := range source.Dependencies {
+			hasDependents[dependency] = true
+		}
+	}
 	for _, source := range order.Stages {
 		if source.Skipped != "" {
 			continue
 		}
 		ledger.SetRemoved(source.Name, false)
-		dependents := order.Dependents(source)
-		if len(dependents) == 0 {
+		if !hasDependents[source] {
 			continue
 		}
 		records := stored.Of(source.Name)
@@ -29,7 +34,7 @@ func (c *deckClient) noteSourcesMadeAnew(ctx context.Context, order *plan.Plan, 
 		if !hasGone || keepsData(ctx, records, existing) {
 			continue
 		}
-		for _, dependent := range dependents {
+		for _, dependent := range order.Dependents(source) {
 			ledger.RunAgain(dependent.Name)
 		}
 	}
