@@ -20,6 +20,8 @@ type File struct {
 	Name string
 	Data []byte
 	Link string
+	// Executable matters to a build from a checkout.
+	Executable bool
 }
 
 // Named returns a test for a file's name, for use with package slices.
@@ -70,6 +72,9 @@ func NewWriter(w io.Writer) *Writer {
 // Add appends a file.
 func (w *Writer) Add(f File) error {
 	header := &tar.Header{Name: f.Name, Mode: 0o644, Size: int64(len(f.Data)), Typeflag: tar.TypeReg}
+	if f.Executable {
+		header.Mode = 0o755
+	}
 	if f.Link != "" {
 		header.Typeflag = tar.TypeSymlink
 		header.Linkname = f.Link
@@ -107,7 +112,7 @@ func Pack(w io.Writer, dir string, extra ...File) error {
 		if err := budget.Spend(info.Size()); err != nil {
 			return err
 		}
-		f := File{Name: name}
+		f := File{Name: name, Executable: info.Mode().IsRegular() && info.Mode()&0o100 != 0}
 		if entry.Type()&fs.ModeSymlink != 0 {
 			f.Link, err = os.Readlink(filepath.Join(dir, name))
 		} else {
@@ -175,6 +180,7 @@ func Read(data []byte, budget *Budget) ([]File, error) {
 }
 
 // Extract unpacks an archive that Pack made. No entry, even by way of a link, is written outside dir.
+// The modes are those that git gives, since an image takes them over, so it is for dir to keep other users out.
 func Extract(r io.Reader, dir string, budget *Budget) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -182,13 +188,13 @@ func Extract(r io.Reader, dir string, budget *Budget) error {
 	}
 	defer root.Close()
 	return walk(r, budget, func(header *tar.Header, name string, content io.Reader) error {
-		if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
+		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return err
 		}
 		if header.Typeflag == tar.TypeSymlink {
 			return root.Symlink(header.Linkname, name)
 		}
-		f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644|fs.FileMode(header.Mode)&0o111)
 		if err != nil {
 			return err
 		}
