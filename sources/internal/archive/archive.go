@@ -20,8 +20,6 @@ type File struct {
 	Name string
 	Data []byte
 	Link string
-	// Executable matters to a build from a checkout.
-	Executable bool
 }
 
 // Named returns a test for a file's name, for use with package slices.
@@ -70,11 +68,10 @@ func NewWriter(w io.Writer) *Writer {
 }
 
 // Add appends a file.
-func (w *Writer) Add(f File) error {
-	header := &tar.Header{Name: f.Name, Mode: 0o644, Size: int64(len(f.Data)), Typeflag: tar.TypeReg}
-	if f.Executable {
-		header.Mode = 0o755
-	}
+func (w *Writer) Add(f File) error { return w.add(f, 0o644) }
+
+func (w *Writer) add(f File, mode int64) error {
+	header := &tar.Header{Name: f.Name, Mode: mode, Size: int64(len(f.Data)), Typeflag: tar.TypeReg}
 	if f.Link != "" {
 		header.Typeflag = tar.TypeSymlink
 		header.Linkname = f.Link
@@ -112,7 +109,7 @@ func Pack(w io.Writer, dir string, extra ...File) error {
 		if err := budget.Spend(info.Size()); err != nil {
 			return err
 		}
-		f := File{Name: name, Executable: info.Mode().IsRegular() && info.Mode()&0o100 != 0}
+		f := File{Name: name}
 		if entry.Type()&fs.ModeSymlink != 0 {
 			f.Link, err = os.Readlink(filepath.Join(dir, name))
 		} else {
@@ -120,6 +117,9 @@ func Pack(w io.Writer, dir string, extra ...File) error {
 		}
 		if err != nil {
 			return err
+		}
+		if info.Mode().IsRegular() && info.Mode()&0o100 != 0 {
+			return out.add(f, 0o755)
 		}
 		return out.Add(f)
 	})
