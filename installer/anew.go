@@ -13,8 +13,8 @@ import (
 
 // noteSourcesMadeAnew has the Jobs run again that depend on a source which was there before, and has gone: a new
 // database lacks what its migration did. The notes are stored before any write, so that a killed run loses none.
-func (c *deckClient) noteSourcesMadeAnew(ctx context.Context, order *plan.Plan, ledger *inventory.Ledger, existing *kube.Existing) {
-	stored, removed := ledger.All(), ledger.Notes().Removed
+func noteSourcesMadeAnew(ctx context.Context, order *plan.Plan, ledger *inventory.Ledger, stored inventory.Records, existing *kube.Existing) {
+	removed := ledger.Notes().Removed
 	hasDependents := map[*plan.Stage]bool{}
 	for _, source := range order.Stages {
 		for _, dependency := range source.Dependencies {
@@ -67,8 +67,7 @@ func hasVanished(ctx context.Context, records inventory.Records, existing *kube.
 }
 
 // warnOfSwitchedOff names each source that no longer belongs to the run, and that pruning leaves alone.
-func (c *deckClient) warnOfSwitchedOff(order *plan.Plan, ledger *inventory.Ledger) {
-	stored := ledger.All()
+func (c *deckClient) warnOfSwitchedOff(order *plan.Plan, stored inventory.Records) {
 	for _, source := range order.Stages {
 		if source.Skip && stored.Of(source.Name).HoldsAnything() {
 			c.Warn(fmt.Sprintf("source %q is switched off, but is still installed. deck remove --only %s removes it.", source.Name, source.Name))

@@ -58,8 +58,9 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 	if !ledger.Installed || len(c.deck.Only) == 0 {
 		ledger.SetKnowsSharing()
 	}
-	c.warnOfSwitchedOff(deck.Order, ledger)
-	c.noteSourcesMadeAnew(ctx, deck.Order, ledger, existing)
+	stored := ledger.All()
+	c.warnOfSwitchedOff(deck.Order, stored)
+	noteSourcesMadeAnew(ctx, deck.Order, ledger, stored, existing)
 	if err := ledger.Record(ctx, deck.Records(), existing); err != nil {
 		return nil, err
 	}

@@ -47,6 +47,17 @@ func Expand(path string) string {
 	return filepath.Join(user, path[1:])
 }
 
+// Resolve follows the links in as much of a path as exists.
+func Resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(Resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
 // WriteFile replaces a file in one step, making its folder if needed. It writes through a symbolic link.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {

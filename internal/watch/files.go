@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/getdeck/deck/internal/home"
 )
 
 // Files remembers how some files and folders looked when they were read. It is safe for concurrent use.
@@ -27,7 +29,7 @@ func lookAt(path string) look {
 		return look{}
 	}
 	if !info.IsDir() {
-		return look{text: fmt.Sprint(resolve(path), info.Size(), info.Mode(), info.ModTime().UnixNano()), isEmpty: info.Size() == 0}
+		return look{text: fmt.Sprint(home.Resolve(path), info.Size(), info.Mode(), info.ModTime().UnixNano()), isEmpty: info.Size() == 0}
 	}
 	entries, _ := os.ReadDir(path) // whoever reads it reports that
 	var names []string
@@ -37,17 +39,6 @@ func lookAt(path string) look {
 		}
 	}
 	return look{text: fmt.Sprintf("%q", names), isDir: true}
-}
-
-// resolve follows the links in as much of a path as exists.
-func resolve(path string) string {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // Note remembers a path as it is now, unless it has been noted before. It must be called before the path is read.
@@ -102,9 +93,9 @@ func (f *Files) Interest() (folders []string, matters func(path string) bool) {
 	paths, listed := map[string]bool{}, map[string]bool{}
 	for path, then := range f.all() {
 		// Where it is a link, both the link and its target may change.
-		for _, path := range []string{filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), resolve(path)} {
+		for _, path := range []string{filepath.Join(home.Resolve(filepath.Dir(path)), filepath.Base(path)), home.Resolve(path)} {
 			if then.isDir {
-				listed[resolve(path)] = true
+				listed[home.Resolve(path)] = true
 			}
 			// One that is missing is seen to appear from the nearest folder above it.
 			for exists := false; !exists && filepath.Dir(path) != path; {

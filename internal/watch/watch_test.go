@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/internal/testenv"
 )
 
@@ -50,7 +51,7 @@ func TestEachWayOfChangingAFileIsNoticed(t *testing.T) {
 }
 
 func TestOtherFilesDontMatter(t *testing.T) {
-	dir := resolve(testenv.Write(t, t.TempDir(), "text\n-- k8s/a.yaml --\n"))
+	dir := home.Resolve(testenv.Write(t, t.TempDir(), "text\n-- k8s/a.yaml --\n"))
 	files := &Files{}
 	files.Note(filepath.Join(dir, "deck.yaml"))
 	files.Note(filepath.Join(dir, "k8s"))

@@ -110,11 +110,5 @@ func Within(root, path string) bool {
 // RealPath makes a path absolute and resolves the links in as much of it as exists.
 func RealPath(path string) string {
 	path, _ = filepath.Abs(home.Expand(path))
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(RealPath(parent), filepath.Base(path))
-	}
-	return path
+	return home.Resolve(path)
 }
