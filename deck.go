@@ -136,10 +136,11 @@ type job struct {
 	missingBuilds map[string]error
 }
 
-func open(ctx context.Context, options Options) (*job, error) { return openWith(ctx, options, nil) }
+func open(ctx context.Context, options Options) (*job, error) {
+	return openWith(ctx, options, workspace.Watching{})
+}
 
-// openWith tells reading, which may be nil, each path on this machine that the job reads.
-func openWith(ctx context.Context, options Options, reading func(path string)) (*job, error) {
+func openWith(ctx context.Context, options Options, watching workspace.Watching) (*job, error) {
 	if options.Timeout < 0 || options.TTL < 0 {
 		return nil, workspace.Usagef("Timeout and TTL can't be negative. Leave them zero for their defaults")
 	}
@@ -151,7 +152,7 @@ func openWith(ctx context.Context, options Options, reading func(path string)) (
 	w, err := workspace.Open(ctx, workspace.Options{
 		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
 		Only: o.Only, TTL: o.TTL, Timeout: o.Timeout, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,
-		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust, Reading: reading,
+		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust, Watching: watching,
 	})
 	if err != nil {
 		return nil, err

@@ -10,8 +10,10 @@ import (
 	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/filesync"
 	"github.com/getdeck/deck/internal/pods"
+	"github.com/getdeck/deck/internal/wake"
 	"github.com/getdeck/deck/internal/watch"
 	"github.com/getdeck/deck/internal/worker"
+	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
 )
 
@@ -28,8 +30,8 @@ func Dev(ctx context.Context, options Options) (err error) {
 	}
 	defer watcher.Close()
 	options.Wait = true
-	s := &session{options: options, files: &watch.Files{}, rebuild: make(chan struct{}, 1)}
-	s.job, err = openWith(ctx, options, s.files.Note)
+	s := &session{options: options, began: time.Now(), files: &watch.Files{}, rebuild: wake.New()}
+	s.job, err = openWith(ctx, options, workspace.Watching{Reading: s.files.Note})
 	if err != nil {
 		return err
 	}
@@ -52,6 +54,7 @@ func Dev(ctx context.Context, options Options) (err error) {
 type session struct {
 	// options are the caller's, with which the Deckfile is opened again.
 	options Options
+	began   time.Time
 	// job and plan are from the latest Deckfile and sources that could be read. files holds what the latest reading
 	// went by, whether or not it worked, and pruned the same of the latest round that got as far as pruning.
 	job           *job
@@ -70,7 +73,7 @@ type session struct {
 	syncer   *filesync.Syncer
 	forwards *forwards
 	// rebuild has a value when a sync has failed.
-	rebuild    chan struct{}
+	rebuild    wake.Signal
 	background sync.WaitGroup
 	// urls holds those that have been seen to answer.
 	urls []string
@@ -80,7 +83,7 @@ type session struct {
 
 // start does what Get does before it installs, and starts all that lasts from round to round.
 func (s *session) start(ctx context.Context) (*round, error) {
-	j, env, began := s.job, newEnvironment(ctx), time.Now()
+	j, env := s.job, newEnvironment(ctx)
 	first := s.newRound(ctx)
 	var err error
 	s.plan, first.builds, err = j.bringUp(first.ctx, env, s.builder)
@@ -101,18 +104,11 @@ func (s *session) start(ctx context.Context) (*round, error) {
 	s.updateForwards(ctx)
 	s.syncer = filesync.New(filesync.Options{
 		Cluster: live.cluster, Tracker: live.tracker, Info: j.options.Info, Warn: j.options.Warn,
-		Rebuild: func() { signal(s.rebuild) }, Failed: j.crashed,
+		Rebuild: s.rebuild.Send, Failed: j.crashed,
 	})
 	s.background.Go(func() { s.syncer.Run(ctx) })
-	s.background.Go(func() { j.logs(live, nil, began).Follow(ctx, j.crashed) })
+	s.background.Go(func() { j.logs(live, nil, s.began).Follow(ctx, j.crashed) })
 	return first, nil
-}
-
-func signal(to chan struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
 }
 
 func (s *session) updateForwards(ctx context.Context) {

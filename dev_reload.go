@@ -3,28 +3,21 @@ package deck
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/watch"
+	"github.com/getdeck/deck/internal/workspace"
 )
 
-// reload reads the Deckfile and its sources again. Remote ones come from the cache if they can, so that they cost no
-// time and don't move under an edit of something else.
+// reload reads the Deckfile and its sources again. Remote ones that the session has fetched come from the cache, so that
+// they cost no time and don't move under an edit of something else.
 func (s *session) reload(ctx context.Context) error {
-	options := s.options
-	options.Offline = true
-	err := s.read(ctx, options)
-	if err != nil && !s.options.Offline {
-		err = s.read(ctx, s.options)
-	}
-	return err
-}
-
-func (s *session) read(ctx context.Context, options Options) error {
 	s.files = &watch.Files{}
-	j, err := openWith(ctx, options, s.files.Note)
+	since := s.began.Add(-time.Second) // a file's time is coarser than the clock's
+	j, err := openWith(ctx, s.options, workspace.Watching{Reading: s.files.Note, FreshSince: since})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/getdeck/deck/internal/pods"
+	"github.com/getdeck/deck/internal/wake"
 	"github.com/getdeck/deck/internal/watch"
 	"github.com/getdeck/deck/internal/words"
 )
@@ -27,11 +28,11 @@ type round struct {
 	builds  *builds
 	running sync.WaitGroup
 	// news has a value when an image has been built, or the round has ended.
-	news chan struct{}
+	news wake.Signal
 }
 
 func (s *session) newRound(ctx context.Context) *round {
-	r := &round{news: make(chan struct{}, 1)}
+	r := &round{news: wake.New()}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	return r
 }
@@ -48,7 +49,7 @@ func (s *session) run(r *round) {
 	files, editedAt := s.files, s.editedAt
 	options := j.installerOptions()
 	options.AwaitBuild = func(ctx context.Context, image string) (string, error) {
-		defer signal(r.news)
+		defer r.news.Send()
 		return r.builds.await(ctx, image)
 	}
 	options.BeforePrune = func(ctx context.Context, objects []string) error {
@@ -69,7 +70,7 @@ func (s *session) run(r *round) {
 		s.failed.Store(err != nil)
 		s.settled.Store(err == nil)
 		j.options.Converged(env, err)
-		signal(r.news)
+		r.news.Send()
 		if err == nil {
 			r.builds.cleanUp(r.ctx)
 			j.monitor(r.ctx, s.tracker, env, plan)

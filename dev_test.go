@@ -2,6 +2,7 @@ package deck_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,11 +16,56 @@ import (
 	"github.com/getdeck/deck/internal/testenv"
 )
 
+func configMap(name, value string) string {
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {key: %s}}\n", name, value)
+}
+
+// devSession is a call of Dev, which ends with its test.
+type devSession struct {
+	t      *testing.T
+	kube   *testenv.Kube
+	rounds chan roundEnd
+	ended  chan error
+}
+
+type roundEnd struct {
+	env *deck.Environment
+	err error
+}
+
+// startDev returns when the first round has succeeded.
+func startDev(t *testing.T, options deck.Options) *devSession {
+	dev := &devSession{t: t, rounds: make(chan roundEnd, 100), ended: make(chan error, 1)}
+	options.LeaveKubeconfig = true
+	options.Converged = func(env *deck.Environment, err error) { dev.rounds <- roundEnd{env, err} }
+	go func() {
+		dev.ended <- deck.Dev(t.Context(), options)
+		close(dev.ended)
+	}()
+	t.Cleanup(func() {
+		ended := <-dev.ended
+		_, err := deck.RemoveCluster(context.Background(), options)
+		must(t, errors.Join(ended, err))
+	})
+	first := dev.next()
+	must(t, first.err)
+	dev.kube = testenv.NewKube(t, first.env.Config, "default")
+	return dev
+}
+
+func (d *devSession) next() (round roundEnd) {
+	select {
+	case round = <-d.rounds:
+	case err := <-d.ended:
+		d.t.Fatalf("Dev has ended: %v", err)
+	case <-time.After(2 * time.Minute):
+		d.t.Fatal("no round has ended")
+	}
+	return round
+}
+
 func TestDevConvergesOnEachSourceAndWaitsForAWriter(t *testing.T) {
 	t.Parallel()
-	configMap := func(name, value string) string {
-		return fmt.Sprintf("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {key: %s}}\n", name, value)
-	}
 	dir := write(t, `{cluster: {provider: bare, name: dev}, decks: [{name: d, sources: [{type: directory, ref: k8s}, {type: helm, ref: chart}, {type: kustomize, ref: overlay}]}]}
 -- k8s/a.yaml --
 `+configMap("a", "one")+`-- chart/Chart.yaml --
@@ -32,46 +78,26 @@ resources: [c.yaml]
 -- base/c.yaml --
 `+configMap("c", "one"))
 
-	type outcome struct {
-		env *deck.Environment
-		err error
-	}
-	rounds, ended := make(chan outcome, 100), make(chan error, 1)
-	options := deck.Options{Location: dir, LeaveKubeconfig: true, Converged: func(env *deck.Environment, err error) { rounds <- outcome{env, err} }}
+	options := deck.Options{Location: dir}
 	var saidStopped atomic.Bool
 	options.Progress = func(s installer.SourceStatus) {
 		saidStopped.Store(strings.Contains(s.Detail, "cluster dev is stopped"))
 	}
-	ctx, stop := context.WithCancel(t.Context())
-	defer deck.RemoveCluster(t.Context(), options) //nolint:errcheck // the test is over
-	defer stop()
-	go func() { ended <- deck.Dev(ctx, options) }()
-	next := func() (round outcome) {
-		select {
-		case round = <-rounds:
-		case err := <-ended:
-			t.Fatalf("Dev has ended: %v", err)
-		case <-time.After(2 * time.Minute):
-			t.Fatal("no round has ended")
-		}
-		return round
-	}
-	first := next()
-	must(t, first.err)
-	kube := testenv.NewKube(t, first.env.Config, "default")
+	dev := startDev(t, options)
+	kube := dev.kube
 
 	for file, name := range map[string]string{"k8s/new.yaml": "new", "chart/templates/b.yaml": "b", "base/c.yaml": "c"} {
 		testenv.Write(t, dir, "-- "+file+" --\n"+configMap(name, "two"))
-		must(t, next().err)
+		must(t, dev.next().err)
 		testenv.Equal(t, kube.Get("configmap/"+name, "{.data.key}"), "two")
 	}
 
 	// A chart may well have a template that renders nothing.
 	testenv.Write(t, dir, "-- chart/templates/b.yaml --\n")
-	contains(t, next().err, "b.yaml has become empty, so nothing is pruned")
+	contains(t, dev.next().err, "b.yaml has become empty, so nothing is pruned")
 	testenv.Equal(t, kube.Has("configmap/b"), true)
 	testenv.Write(t, dir, "-- chart/templates/b.yaml --\n"+configMap("b", "two"))
-	must(t, next().err)
+	must(t, dev.next().err)
 
 	// What is written so far is valid, so only the open file says that more is to come.
 	uid := kube.Get("configmap/a", "{.metadata.uid}")
@@ -83,13 +109,48 @@ resources: [c.yaml]
 		time.Sleep(500 * time.Millisecond)
 	}
 	must(t, file.Close())
-	must(t, next().err)
+	must(t, dev.next().err)
 	testenv.Equal(t, kube.Get("configmap/a", "{.metadata.uid} {.data.key}"), uid+" two")
 
-	_, err = deck.Stop(t.Context(), options)
+	_, err = deck.Stop(t.Context(), deck.Options{Location: dir, LeaveKubeconfig: true})
 	must(t, err)
 	testenv.Eventually(t, "Dev tells of the stop", func() bool { return saidStopped.Load() })
+}
 
-	stop()
-	must(t, <-ended)
+func TestDevLeavesRemoteSourcesAsTheyWereFetched(t *testing.T) {
+	t.Parallel()
+	server := testenv.Serve(t, "")
+	publish := func(value string) {
+		testenv.Write(t, server.Dir, "-- url.yaml --\n"+configMap("url", value)+"-- later.yaml --\n"+configMap("later", value))
+		server.Commit(t, "repo.git", "-- git.yaml --\n"+configMap("git", value))
+	}
+	deckfile := func(more string) string {
+		return fmt.Sprintf(`{cluster: {provider: bare, name: dev-remote}, decks: [{name: d, sources: [{type: file, ref: local.yaml},
+  {type: file, ref: "%[1]s/url.yaml"}, {type: directory, ref: "%[1]s/repo.git"}, %s]}]}`+"\n", server.URL, more)
+	}
+	withLater := deckfile(`{type: file, ref: "` + server.URL + `/later.yaml"}`)
+	publish("old")
+	dir := write(t, withLater+"-- local.yaml --\n"+configMap("local", "one"))
+	_, err := deck.Plan(t.Context(), deck.Options{Location: dir})
+	must(t, err)
+	time.Sleep(time.Second) // or else that fetch would count as one of Dev's
+
+	publish("one")
+	testenv.Write(t, dir, "-- deck.yaml --\n"+deckfile(""))
+	dev := startDev(t, deck.Options{Location: dir})
+	values := func() string { return dev.kube.Get("configmaps", "{.items[*].data.key}") }
+	publish("two")
+
+	requests := server.Requests.Load()
+	testenv.Write(t, dir, "-- local.yaml --\n{")
+	contains(t, dev.next().err, "local.yaml")
+	testenv.Write(t, dir, "-- local.yaml --\n"+configMap("local", "mended"))
+	must(t, dev.next().err)
+	testenv.Equal(t, values(), "one mended one")
+	testenv.Equal(t, server.Requests.Load(), requests)
+
+	// A new source is fetched, whatever an earlier run has left in the cache, and moves no other.
+	testenv.Write(t, dir, "-- deck.yaml --\n"+withLater)
+	must(t, dev.next().err)
+	testenv.Equal(t, values(), "one two mended one")
 }

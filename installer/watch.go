@@ -7,6 +7,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/wake"
 )
 
 // Installed is an object that a deck has put into a cluster.
@@ -24,14 +25,9 @@ func Watch(ctx context.Context, cluster Cluster, deck Deck, report func([]Instal
 	if err != nil {
 		return err
 	}
-	changed := make(chan struct{}, 1)
+	changed := wake.New()
 	stored := kube.Query{Kind: object.Secret, Namespace: deck.Namespace, Labels: inventory.Label + "=" + inventory.Name(deck.Name, deck.Instance)}
-	go c.client.Watch(ctx, stored, func(kube.Update) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
+	go c.client.Watch(ctx, stored, func(kube.Update) { changed.Send() })
 	for {
 		ledger, err := c.openLedger(ctx, []string{deck.Namespace})
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"time"
 
 	"github.com/getdeck/deck/internal/helmargs"
 	"github.com/getdeck/deck/internal/redact"
@@ -22,6 +23,8 @@ import (
 type Options struct {
 	// Offline forbids the network: remote content must be in the cache.
 	Offline bool
+	// FreshSince, if set, takes remote content from the cache if it has been fetched since then.
+	FreshSince time.Time
 	// Trust lets a Deckfile from elsewhere, and any git source, read outside its own tree.
 	Trust bool
 	// IgnoreLock fetches what is current, whatever deck.lock says.
@@ -85,7 +88,7 @@ func newProject(options Options) *Project {
 	if options.Warn == nil {
 		options.Warn = func(string) {}
 	}
-	fetcher := &fetch.Fetcher{Offline: options.Offline, Warn: options.Warn}
+	fetcher := &fetch.Fetcher{Offline: options.Offline, FreshSince: options.FreshSince, Warn: options.Warn}
 	return &Project{options: options, resolver: &location.Resolver{Fetcher: fetcher, Trust: options.Trust, Warn: options.Warn, Reading: options.Reading}}
 }
 

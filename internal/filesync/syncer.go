@@ -10,6 +10,7 @@ import (
 	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/pods"
+	"github.com/getdeck/deck/internal/wake"
 )
 
 // Options says where a syncer works, and whom it tells. The functions are called from several goroutines.
@@ -27,7 +28,7 @@ type Options struct {
 // It is safe for concurrent use.
 type Syncer struct {
 	Options
-	wake chan struct{}
+	wake wake.Signal
 
 	mutex   sync.Mutex
 	targets map[string]*target
@@ -56,7 +57,7 @@ type container struct {
 
 // New returns a syncer with nothing to do. It needs Run.
 func New(options Options) *Syncer {
-	return &Syncer{Options: options, wake: make(chan struct{}, 1), targets: map[string]*target{}, containers: map[string]*container{}, failedTags: map[string]string{}}
+	return &Syncer{Options: options, wake: wake.New(), targets: map[string]*target{}, containers: map[string]*container{}, failedTags: map[string]string{}}
 }
 
 // Offer takes a new snapshot of a built image's context. It returns false if that takes a build.
@@ -100,12 +101,7 @@ func (s *Syncer) canReach(base *build.Result) (reachable bool) {
 }
 
 // Wake has the syncer look at the containers again.
-func (s *Syncer) Wake() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
+func (s *Syncer) Wake() { s.wake.Send() }
 
 // Run syncs until ctx ends.
 func (s *Syncer) Run(ctx context.Context) {

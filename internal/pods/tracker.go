@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/getdeck/deck/internal/wake"
 )
 
 // Tracker follows the pods that a deck's objects own, at any depth, in the namespaces where it has objects.
@@ -16,7 +18,7 @@ type Tracker struct {
 	cluster *Cluster
 	warn    func(message string)
 	// stale has a value when the pods have to be sorted out again.
-	stale chan struct{}
+	stale wake.Signal
 
 	mutex sync.Mutex
 	// sources maps each of the deck's objects to its source. It is nil until they are known.
@@ -55,7 +57,7 @@ func (v View) Readiness() (text string) {
 
 // NewTracker returns a tracker that knows of no object yet. It needs Run.
 func (c *Cluster) NewTracker(warn func(message string)) *Tracker {
-	t := &Tracker{cluster: c, warn: warn, stale: make(chan struct{}, 1), changed: make(chan struct{}), namespaces: map[string]*namespace{}}
+	t := &Tracker{cluster: c, warn: warn, stale: wake.New(), changed: make(chan struct{}), namespaces: map[string]*namespace{}}
 	t.view.Changed = t.changed
 	return t
 }
@@ -65,7 +67,7 @@ func (t *Tracker) SetObjects(sources map[Key]string) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.sources = sources
-	t.markStale()
+	t.stale.Send()
 }
 
 // View returns the pods as they are now.
@@ -73,13 +75,6 @@ func (t *Tracker) View() View {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	return t.view
-}
-
-func (t *Tracker) markStale() {
-	select {
-	case t.stale <- struct{}{}:
-	default:
-	}
 }
 
 // Run keeps the view up to date until ctx ends.
@@ -121,7 +116,7 @@ func (t *Tracker) watchNamespaces(ctx context.Context, sources map[Key]string) {
 			name = key.Name
 		}
 		if name != "" && t.namespaces[name] == nil {
-			t.namespaces[name] = t.cluster.watchNamespace(ctx, name, t.markStale, t.warn)
+			t.namespaces[name] = t.cluster.watchNamespace(ctx, name, t.stale.Send, t.warn)
 		}
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/getdeck/deck/internal/wake"
 )
 
 const (
@@ -43,7 +45,7 @@ type Watcher struct {
 	folders map[string]fs.FileInfo
 	matters atomic.Pointer[func(path string) bool]
 	// events has a value if something has happened, and touched holds the first few paths to which it has.
-	events  chan struct{}
+	events  wake.Signal
 	mutex   sync.Mutex
 	touched map[string]bool
 }
@@ -54,7 +56,7 @@ func New() (*Watcher, error) {
 	if err != nil {
 		return nil, explainLimit(err)
 	}
-	w := &Watcher{system: system, folders: map[string]fs.FileInfo{}, events: make(chan struct{}, 1), touched: map[string]bool{}}
+	w := &Watcher{system: system, folders: map[string]fs.FileInfo{}, events: wake.New(), touched: map[string]bool{}}
 	go w.receive()
 	return w, nil
 }
@@ -87,10 +89,7 @@ func (w *Watcher) note(path string) {
 		w.touched[path] = true
 	}
 	w.mutex.Unlock()
-	select {
-	case w.events <- struct{}{}:
-	default:
-	}
+	w.events.Send()
 }
 
 // Watch sets the folders to watch, and which paths in them matter. It reports whether one of them is new, in which

@@ -38,8 +38,13 @@ type Options struct {
 	Info, Warn, Debug func(message string)
 
 	ConfirmTrust func(deckfile string, requests []string) bool
-	// Reading, if set, is told each path on this machine that the Deckfile and its sources are read from.
-	Reading func(path string)
+	Watching
+}
+
+// Watching is for a caller that opens a Deckfile again and again. sources.Options says what each field means.
+type Watching struct {
+	Reading    func(path string)
+	FreshSince time.Time
 }
 
 // Workspace is a checked Deckfile with the deck and the cluster that were picked from it.
@@ -61,7 +66,8 @@ func Open(ctx context.Context, options Options) (*Workspace, error) {
 		return nil, Usage(err)
 	}
 	project, err := sources.Open(ctx, options.Location, sources.Options{
-		Offline: options.Offline, Trust: options.Trust, IgnoreLock: options.IgnoreLock, Warn: options.Warn, Reading: options.Reading,
+		Offline: options.Offline, Trust: options.Trust, IgnoreLock: options.IgnoreLock, Warn: options.Warn,
+		Reading: options.Reading, FreshSince: options.FreshSince,
 	})
 	if err != nil {
 		return nil, Usage(err)

@@ -10,12 +10,15 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Fetcher gets each thing once, however many sources ask for it.
 type Fetcher struct {
 	// Offline forbids the network.
 	Offline bool
+	// FreshSince, if set, lets the cache answer for whatever has been fetched since then.
+	FreshSince time.Time
 	// Lock is nil if there is none. Set it before fetching anything that it pins.
 	Lock []Pin
 	// Locking says that what Lock lacks is about to be added to it.
@@ -108,18 +111,22 @@ func (f *Fetcher) use(pin Pin) {
 	f.used = append(f.used, pin)
 }
 
-// obtain takes what is pinned from the cache if it is there. Offline, it takes anything from there.
+// obtain takes what is pinned or fresh from the cache if it is there. Offline, it takes anything from there.
 func (f *Fetcher) obtain(ctx context.Context, request Pin, pinned *Pin, get download) (fetched, error) {
 	if pinned != nil {
 		if data, ok := readPinned(*pinned); ok {
 			return fetched{*pinned, data}, nil
 		}
-	} else if f.Offline {
+	} else if f.Offline || f.isFresh(request) {
 		if pin, data, ok := readIndex(request.key()); ok {
 			return fetched{pin, data}, nil
 		}
 	}
 	return f.fetchAnew(ctx, request, pinned, get)
+}
+
+func (f *Fetcher) isFresh(request Pin) bool {
+	return !f.FreshSince.IsZero() && storedAt(request.key()).After(f.FreshSince)
 }
 
 // fetchAnew downloads a thing, checks it against its pin if it has one, and caches it.
