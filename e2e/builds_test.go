@@ -142,6 +142,12 @@ first
 	u.deck(append([]string{"get", "--registry", registry + "/team"}, byContext...)...)
 	contains(t, u.kube("", "default").Get("daemonset/app", "{.spec.template.spec.containers[0].image}"), registry+"/team/e2e-layers:deck-")
 	testenv.Equal(t, strings.Count(u.deck("logs", dir), "| pushed"), 2)
+
+	dev := u.start("dev", dir, "--context", "k3d-e2e-layers", "--registry", registry+"/team")
+	dev.await(ready)
+	testenv.Write(t, dir, "-- page --\nedited\n")
+	dev.await("pushing "+registry+"/team/e2e-layers:deck-", "| edited", "| edited")
+	dev.interrupt()
 }
 
 func TestInitTakesADockerfileToARunningApp(t *testing.T) {
