@@ -13,8 +13,8 @@ import (
 	"github.com/getdeck/deck/internal/wake"
 	"github.com/getdeck/deck/internal/watch"
 	"github.com/getdeck/deck/internal/worker"
-	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
+	"github.com/getdeck/deck/sources"
 )
 
 // Dev is Get, and then stays: it converges on each change of the Deckfile, a local source or a build's context,
@@ -30,8 +30,8 @@ func Dev(ctx context.Context, options Options) (err error) {
 	}
 	defer watcher.Close()
 	options.Wait = true
-	s := &session{options: options, began: time.Now(), files: &watch.Files{}, rebuild: wake.New()}
-	s.job, err = openWith(ctx, options, workspace.Watching{Reading: s.files.Note})
+	s := &session{options: options, rebuild: wake.New()}
+	s.job, err = s.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func Dev(ctx context.Context, options Options) (err error) {
 type session struct {
 	// options are the caller's, with which the Deckfile is opened again.
 	options Options
-	began   time.Time
+	fetched sources.Memory
 	// job and plan are from the latest Deckfile and sources that could be read. files holds what the latest reading
 	// went by, whether or not it worked, and pruned the same of the latest round that got as far as pruning.
 	job           *job
@@ -83,7 +83,7 @@ type session struct {
 
 // start does what Get does before it installs, and starts all that lasts from round to round.
 func (s *session) start(ctx context.Context) (*round, error) {
-	j, env := s.job, newEnvironment(ctx)
+	j, env, began := s.job, newEnvironment(ctx), time.Now()
 	first := s.newRound(ctx)
 	var err error
 	s.plan, first.builds, err = j.bringUp(first.ctx, env, s.builder)
@@ -107,7 +107,7 @@ func (s *session) start(ctx context.Context) (*round, error) {
 		Rebuild: s.rebuild.Send, Failed: j.crashed,
 	})
 	s.background.Go(func() { s.syncer.Run(ctx) })
-	s.background.Go(func() { j.logs(live, nil, s.began).Follow(ctx, j.crashed) })
+	s.background.Go(func() { j.logs(live, nil, began).Follow(ctx, j.crashed) })
 	return first, nil
 }
 

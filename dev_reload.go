@@ -3,7 +3,6 @@ package deck
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"gopkg.in/yaml.v3"
 
@@ -12,12 +11,16 @@ import (
 	"github.com/getdeck/deck/internal/workspace"
 )
 
-// reload reads the Deckfile and its sources again. Remote ones that the session has fetched come from the cache, so that
-// they cost no time and don't move under an edit of something else.
-func (s *session) reload(ctx context.Context) error {
+// open opens the Deckfile, for a new reading. Remote sources stay as the session first had them, so that they cost no
+// time and don't move under an edit of something else.
+func (s *session) open(ctx context.Context) (*job, error) {
 	s.files = &watch.Files{}
-	since := s.began.Add(-time.Second) // a file's time is coarser than the clock's
-	j, err := openWith(ctx, s.options, workspace.Watching{Reading: s.files.Note, FreshSince: since})
+	return openWith(ctx, s.options, workspace.Watching{Reading: s.files.Note, Memory: &s.fetched})
+}
+
+// reload reads the Deckfile and its sources again.
+func (s *session) reload(ctx context.Context) error {
+	j, err := s.open(ctx)
 	if err != nil {
 		return err
 	}

@@ -133,13 +133,14 @@ func TestDevLeavesRemoteSourcesAsTheyWereFetched(t *testing.T) {
 	dir := write(t, withLater+"-- local.yaml --\n"+configMap("local", "one"))
 	_, err := deck.Plan(t.Context(), deck.Options{Location: dir})
 	must(t, err)
-	time.Sleep(time.Second) // or else that fetch would count as one of Dev's
 
 	publish("one")
 	testenv.Write(t, dir, "-- deck.yaml --\n"+deckfile(""))
 	dev := startDev(t, deck.Options{Location: dir})
 	values := func() string { return dev.kube.Get("configmaps", "{.items[*].data.key}") }
 	publish("two")
+	_, err = deck.Plan(t.Context(), deck.Options{Location: dir}) // which brings the cache up to date
+	must(t, err)
 
 	requests := server.Requests.Load()
 	testenv.Write(t, dir, "-- local.yaml --\n{")
@@ -153,4 +154,20 @@ func TestDevLeavesRemoteSourcesAsTheyWereFetched(t *testing.T) {
 	testenv.Write(t, dir, "-- deck.yaml --\n"+withLater)
 	must(t, dev.next().err)
 	testenv.Equal(t, values(), "one two mended one")
+}
+
+func TestDevWatchesTheLocalFilesOfADeckfileFromElsewhere(t *testing.T) {
+	t.Parallel()
+	dir, server := write(t, "\n-- mine.yaml --\n"+configMap("mine", "one")), testenv.Serve(t, "")
+	text := fmt.Sprintf("-- deck.yaml --\n{cluster: {provider: bare, name: dev-foreign}, decks: [{name: d, sources: [{type: file, ref: %q}]}]}\n", filepath.Join(dir, "mine.yaml"))
+	testenv.Write(t, server.Dir, text)
+	server.Commit(t, "repo.git", text)
+	for _, location := range []string{"deck.yaml", "repo.git"} {
+		t.Run(location, func(t *testing.T) {
+			dev := startDev(t, deck.Options{Location: server.URL + "/" + location, Trust: true})
+			testenv.Write(t, dir, "-- mine.yaml --\n"+configMap("mine", location))
+			must(t, dev.next().err)
+			testenv.Equal(t, dev.kube.Get("configmap/mine", "{.data.key}"), location)
+		})
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
-	"time"
 
 	"github.com/getdeck/deck/internal/helmargs"
 	"github.com/getdeck/deck/internal/redact"
@@ -23,8 +22,9 @@ import (
 type Options struct {
 	// Offline forbids the network: remote content must be in the cache.
 	Offline bool
-	// FreshSince, if set, takes remote content from the cache if it has been fetched since then.
-	FreshSince time.Time
+	// Memory, if set, gives each remote ref the content that it had for the first project with that memory, unless
+	// deck.lock pins it.
+	Memory *Memory
 	// Trust lets a Deckfile from elsewhere, and any git source, read outside its own tree.
 	Trust bool
 	// IgnoreLock fetches what is current, whatever deck.lock says.
@@ -35,6 +35,9 @@ type Options struct {
 	// before it is listed. It is called from several goroutines.
 	Reading func(path string)
 }
+
+// Memory holds what remote refs have resolved to. Its zero value is empty.
+type Memory fetch.Memory
 
 // Project is a Deckfile and the place that its relative refs resolve against.
 type Project struct {
@@ -88,7 +91,7 @@ func newProject(options Options) *Project {
 	if options.Warn == nil {
 		options.Warn = func(string) {}
 	}
-	fetcher := &fetch.Fetcher{Offline: options.Offline, FreshSince: options.FreshSince, Warn: options.Warn}
+	fetcher := &fetch.Fetcher{Offline: options.Offline, Memory: (*fetch.Memory)(options.Memory), Warn: options.Warn}
 	return &Project{options: options, resolver: &location.Resolver{Fetcher: fetcher, Trust: options.Trust, Warn: options.Warn, Reading: options.Reading}}
 }
 

@@ -43,8 +43,8 @@ type Options struct {
 
 // Watching is for a caller that opens a Deckfile again and again. sources.Options says what each field means.
 type Watching struct {
-	Reading    func(path string)
-	FreshSince time.Time
+	Reading func(path string)
+	Memory  *sources.Memory
 }
 
 // Workspace is a checked Deckfile with the deck and the cluster that were picked from it.
@@ -67,7 +67,7 @@ func Open(ctx context.Context, options Options) (*Workspace, error) {
 	}
 	project, err := sources.Open(ctx, options.Location, sources.Options{
 		Offline: options.Offline, Trust: options.Trust, IgnoreLock: options.IgnoreLock, Warn: options.Warn,
-		Reading: options.Reading, FreshSince: options.FreshSince,
+		Reading: options.Reading, Memory: options.Memory,
 	})
 	if err != nil {
 		return nil, Usage(err)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"gopkg.in/yaml.v3"
 
@@ -26,8 +25,6 @@ func cachePath(kind, digest string) string {
 	return filepath.Join(CacheDir(), "v1", kind, strings.TrimPrefix(digest, "sha256:"))
 }
 
-func indexPath(key string) string { return cachePath("index", Digest([]byte(key))) }
-
 // indexEntry is what a request, or a commit, last resolved to.
 type indexEntry struct {
 	Pin     Pin    `yaml:"pin"`
@@ -45,21 +42,12 @@ func readContent(digest string) ([]byte, bool) {
 
 func readIndex(key string) (Pin, []byte, bool) {
 	var entry indexEntry
-	text, err := os.ReadFile(indexPath(key))
+	text, err := os.ReadFile(cachePath("index", Digest([]byte(key))))
 	if err != nil || yaml.Unmarshal(text, &entry) != nil {
 		return Pin{}, nil, false
 	}
 	data, ok := readContent(entry.Content)
 	return entry.Pin, data, ok
-}
-
-// storedAt returns when a request was last fetched, or the zero time.
-func storedAt(key string) time.Time {
-	info, err := os.Stat(indexPath(key))
-	if err != nil {
-		return time.Time{}
-	}
-	return info.ModTime()
 }
 
 func commitKey(pin Pin) string { return pin.Git + "\x00commit\x00" + pin.Commit }
@@ -86,9 +74,9 @@ func store(pin Pin, data []byte) error {
 		return err
 	}
 	if pin.Git != "" {
-		if err := home.WriteFile(indexPath(commitKey(pin)), entry, 0o600); err != nil {
+		if err := home.WriteFile(cachePath("index", Digest([]byte(commitKey(pin)))), entry, 0o600); err != nil {
 			return err
 		}
 	}
-	return home.WriteFile(indexPath(pin.key()), entry, 0o600)
+	return home.WriteFile(cachePath("index", Digest([]byte(pin.key()))), entry, 0o600)
 }

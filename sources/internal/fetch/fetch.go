@@ -10,15 +10,14 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"time"
 )
 
 // Fetcher gets each thing once, however many sources ask for it.
 type Fetcher struct {
 	// Offline forbids the network.
 	Offline bool
-	// FreshSince, if set, lets the cache answer for whatever has been fetched since then.
-	FreshSince time.Time
+	// Memory, if set, answers for what isn't pinned and has been fetched before.
+	Memory *Memory
 	// Lock is nil if there is none. Set it before fetching anything that it pins.
 	Lock []Pin
 	// Locking says that what Lock lacks is about to be added to it.
@@ -102,6 +101,9 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 	if err == nil {
 		f.use(result.pin)
 	}
+	if err == nil && pinned == nil {
+		f.Memory.keep(request, result.pin)
+	}
 	return result, err
 }
 
@@ -111,22 +113,20 @@ func (f *Fetcher) use(pin Pin) {
 	f.used = append(f.used, pin)
 }
 
-// obtain takes what is pinned or fresh from the cache if it is there. Offline, it takes anything from there.
+// obtain takes what is pinned or remembered from the cache if it is there. Offline, it takes anything from there.
 func (f *Fetcher) obtain(ctx context.Context, request Pin, pinned *Pin, get download) (fetched, error) {
 	if pinned != nil {
 		if data, ok := readPinned(*pinned); ok {
 			return fetched{*pinned, data}, nil
 		}
-	} else if f.Offline || f.isFresh(request) {
+	} else if earlier, ok := f.Memory.recall(request); ok {
+		return earlier, nil
+	} else if f.Offline {
 		if pin, data, ok := readIndex(request.key()); ok {
 			return fetched{pin, data}, nil
 		}
 	}
 	return f.fetchAnew(ctx, request, pinned, get)
-}
-
-func (f *Fetcher) isFresh(request Pin) bool {
-	return !f.FreshSince.IsZero() && storedAt(request.key()).After(f.FreshSince)
 }
 
 // fetchAnew downloads a thing, checks it against its pin if it has one, and caches it.

@@ -121,7 +121,8 @@ func (r *Resolver) Permit(file Place) error {
 
 // Note tells Reading of a place, unless that was fetched.
 func (r *Resolver) Note(file Place) {
-	if r.Reading != nil && file.URL == nil && file.Root == "" {
+	fetched := file.URL != nil || file.Root != "" && Within(file.Root, file.Path)
+	if r.Reading != nil && !fetched {
 		r.Reading(file.Path)
 	}
 }
