@@ -180,7 +180,7 @@ func Read(data []byte, budget *Budget) ([]File, error) {
 }
 
 // Extract unpacks an archive that Pack made. No entry, even by way of a link, is written outside dir.
-// The modes are those that git gives, since an image takes them over, so it is for dir to keep other users out.
+// An image takes the modes over, so they are git's whatever the umask, and it is for dir to keep other users out.
 func Extract(r io.Reader, dir string, budget *Budget) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -188,17 +188,29 @@ func Extract(r io.Reader, dir string, budget *Budget) error {
 	}
 	defer root.Close()
 	return walk(r, budget, func(header *tar.Header, name string, content io.Reader) error {
-		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+		if err := MakeFolder(root, path.Dir(name)); err != nil {
 			return err
 		}
 		if header.Typeflag == tar.TypeSymlink {
 			return root.Symlink(header.Linkname, name)
 		}
-		f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644|fs.FileMode(header.Mode)&0o111)
+		f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
 		_, err = io.Copy(f, content)
-		return errors.Join(err, f.Close())
+		return errors.Join(err, f.Chmod(0o644|fs.FileMode(header.Mode)&0o111), f.Close())
 	})
+}
+
+// MakeFolder makes a folder of a checkout and those above it, with the mode that Extract gives them.
+func MakeFolder(root *os.Root, name string) error {
+	if info, err := root.Stat(name); err == nil && info.IsDir() {
+		return nil
+	}
+	err := root.MkdirAll(name, 0o755)
+	for ; err == nil && name != "."; name = path.Dir(name) {
+		err = root.Chmod(name, 0o755)
+	}
+	return err
 }

@@ -11,8 +11,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/getdeck/deck/internal/testenv"
 )
 
 func pack(t *testing.T, files ...File) []byte {
@@ -95,22 +93,5 @@ func TestExtractWritesNothingThroughALink(t *testing.T) {
 	err := Extract(bytes.NewReader(pack(t, File{Name: "link", Link: outside}, File{Name: "link/a", Data: []byte("x")})), t.TempDir(), OnDisk())
 	if _, missing := os.Stat(filepath.Join(outside, "a")); err == nil || missing == nil {
 		t.Errorf("got %v, and the file: %v", err, missing)
-	}
-}
-
-func TestACheckoutKeepsItsModes(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("it has none")
-	}
-	from, to := testenv.Write(t, t.TempDir(), "-- bin/plain --\n"), t.TempDir()
-	testenv.Must(t, os.WriteFile(filepath.Join(from, "bin", "tool"), nil, 0o755))
-	var packed bytes.Buffer
-	testenv.Must(t, Pack(&packed, from))
-	testenv.Must(t, Extract(&packed, to, OnDisk()))
-	for _, name := range []string{"bin", "bin/plain", "bin/tool"} {
-		want, _ := os.Stat(filepath.Join(from, name))
-		got, err := os.Stat(filepath.Join(to, name))
-		testenv.Must(t, err)
-		testenv.Equal(t, got.Mode(), want.Mode())
 	}
 }

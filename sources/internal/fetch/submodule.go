@@ -149,7 +149,7 @@ func (t *Tree) unpack(ctx context.Context, packed []byte) error {
 		if _, err := root.Lstat(s.Path); !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if err := root.MkdirAll(s.Path, 0o755); err != nil {
+		if err := archive.MakeFolder(root, s.Path); err != nil {
 			return err
 		}
 		t.Submodules = append(t.Submodules, s)
