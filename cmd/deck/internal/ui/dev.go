@@ -162,7 +162,7 @@ func (d *devState) status(rows []row) span {
 	case d.failure != "" || len(d.crashes) > 0:
 		return span{red, "Not ready. Save a file to try again."}
 	case slices.ContainsFunc(rows, isUnready):
-		return span{yellow, "No longer ready."}
+		return span{yellow, "No longer ready. deck get puts back what is missing."}
 	}
 	return span{green, "Ready. Watching for changes."}
 }
