@@ -23,6 +23,8 @@ type Build struct {
 	// Secrets holds values of docker build's --secret.
 	Secrets []string
 	Sync    []Sync
+	// IncludedFrom is set when a deck is composed. It is NAMESPACE/NAME of the included deck that lists the build, if any.
+	IncludedFrom string
 }
 
 // Sync is a part of a build's context that can be copied into running containers.

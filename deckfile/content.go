@@ -3,15 +3,13 @@ package deckfile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/getdeck/deck/internal/reference"
 	"github.com/getdeck/deck/internal/textfile"
 )
 
@@ -36,43 +34,44 @@ func (p *parser) content(n *yaml.Node) []byte {
 	return bytes.Join(documents, []byte("---\n"))
 }
 
-// substituteDeferred replaces the variables in text under a key named content. Only a source's is YAML.
-func (p *parser) substituteDeferred(root *yaml.Node) {
-	manifests := map[*yaml.Node]bool{}
-	for _, deck := range oneOrMany(child(root, "decks")) {
-		for _, source := range oneOrMany(child(deck, "sources")) {
-			manifests[child(source, "content")] = true
+// substituteDeferred replaces the variables in text under a key named content or patch. Only that of a deck's source is YAML.
+func (p *parser) substituteDeferred(deck *yaml.Node) {
+	isYAML := map[*yaml.Node]bool{}
+	for _, source := range oneOrMany(child(deck, "sources")) {
+		isYAML[child(source, "content")] = true
+		for _, patch := range oneOrMany(child(source, "patches")) {
+			isYAML[child(patch, "patch")] = true
 		}
 	}
 	for _, n := range p.deferred {
-		if manifests[n] {
+		if isYAML[n] {
 			p.substituteInYAML(n)
 		} else {
 			p.substituteScalar(n)
 		}
 	}
+	p.deferred = nil
 }
 
-// While YAML text is parsed, a plain word stands in for each reference, whose braces would be taken for syntax.
-const standInFormat = "xDeckVariable%dx"
-
-var standIn = regexp.MustCompile(`xDeckVariable(\d+)x`)
+// reveal puts the references back into a value of YAML text. In quotes, they have the escapes of those.
+func reveal(n *yaml.Node) string {
+	quote := map[yaml.Style]string{yaml.SingleQuotedStyle: "'", yaml.DoubleQuotedStyle: `"`}[n.Style]
+	return reference.StandIn.ReplaceAllStringFunc(n.Value, func(word string) string {
+		var quoted []string
+		typed := reference.Reveal(word)
+		if quote != "" && yaml.Unmarshal([]byte("["+quote+typed+quote+"]"), &quoted) == nil && len(quoted) == 1 {
+			return quoted[0]
+		}
+		return typed
+	})
+}
 
 func (p *parser) substituteInYAML(n *yaml.Node) {
-	var references []string
-	text := reference.ReplaceAllStringFunc(n.Value, func(match string) string {
-		references = append(references, match)
-		return fmt.Sprintf(standInFormat, len(references)-1)
-	})
+	text := reference.Disguise(n.Value)
 	var restore func(node *yaml.Node, isKey bool)
 	restore = func(node *yaml.Node, isKey bool) {
 		node.Line, node.Column = n.Line+node.Line, n.Column
-		node.Value = standIn.ReplaceAllStringFunc(node.Value, func(match string) string {
-			if i, err := strconv.Atoi(standIn.FindStringSubmatch(match)[1]); err == nil && i < len(references) {
-				return references[i]
-			}
-			return match
-		})
+		node.Value = reveal(node)
 		if node.Kind == yaml.ScalarNode && !isKey {
 			p.substituteScalar(node)
 		}

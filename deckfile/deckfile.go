@@ -16,6 +16,8 @@ import (
 type Deckfile struct {
 	// Vars holds the value that each variable ended up with.
 	Vars map[string]string
+	// Computed names those that are left at a default with a ${{ }} in it, and so follow the others.
+	Computed []string
 	// Cluster is nil if the file names none.
 	Cluster *Cluster
 	Decks   []Deck
@@ -60,6 +62,7 @@ const (
 	Kustomize Type = "kustomize"
 	Helm      Type = "helm"
 	Wait      Type = "wait"
+	Include   Type = "deck"
 )
 
 // Source is one entry of a deck.
@@ -88,6 +91,14 @@ type Source struct {
 	HelmArgs     []string
 	HelmPlugins  []string
 	TemplateOnly bool
+
+	// Deck picks one of the decks at Ref, or of the same file, and Vars sets that file's variables.
+	Deck string
+	Vars []Setting
+
+	Patches []Patch
+	// Included is filled in when a deck is composed with those that it includes.
+	Included Included
 
 	// DependsOn is nil if the source follows the one above it, and empty if it starts at once.
 	DependsOn []string

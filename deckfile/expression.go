@@ -9,6 +9,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/getdeck/deck/internal/expression"
+	"github.com/getdeck/deck/internal/reference"
 )
 
 // expression returns a field that holds CEL, and reports a mistake in it at the very character.
@@ -55,10 +56,10 @@ func (p *parser) compile(n *yaml.Node, what string, want expression.Result) {
 
 // beforeVariables moves a mistake into the text as it was typed, and keeps the variables' values, which may be secret, out of it.
 func (p *parser) beforeVariables(n *yaml.Node, typed string, mistake expression.Mistake) *expression.Mistake {
-	for _, span := range reference.FindAllStringIndex(typed, -1) {
-		name := typed[span[0]:span[1]]
-		value := p.lookup(n, name).value
-		start, length := utf8.RuneCountInString(typed[:span[0]]), utf8.RuneCountInString(value)
+	for _, r := range reference.Find(typed) {
+		name := r.String()
+		value := p.evaluate(n, r).value
+		start, length := utf8.RuneCountInString(typed[:r.Start]), utf8.RuneCountInString(value)
 		switch {
 		case mistake.Offset >= start+length:
 			mistake.Offset += utf8.RuneCountInString(name) - length

@@ -39,6 +39,9 @@ func (p *parser) nameSources(sources []Source, nodes []*yaml.Node) {
 }
 
 func stem(s *Source) string {
+	if s.Type == Include {
+		return includeName(s)
+	}
 	if s.Type != File {
 		return ""
 	}
@@ -71,7 +74,12 @@ func (p *parser) checkDependencies(sources []Source, nodes []*yaml.Node) {
 		trail = append(trail, names[i])
 		for _, entry := range oneOrMany(child(nodes[i], "dependsOn")) {
 			next, known := index[entry.Value]
-			switch at := slices.Index(trail, entry.Value); {
+			if !known {
+				// Whether that deck has such a source shows only once it is read.
+				next = includeOf(sources, entry.Value)
+				known = next >= 0
+			}
+			switch at := slices.IndexFunc(trail, func(name string) bool { return known && name == names[next] }); {
 			case entry.Kind != yaml.ScalarNode || isNull(entry) || len(p.errors) >= maxErrors:
 			case !known:
 				p.errorf(entry, "source %q depends on %q, which isn't in this deck.%s", names[i], entry.Value, suggest.HintOrList(entry.Value, names))

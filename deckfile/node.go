@@ -37,6 +37,15 @@ func child(n *yaml.Node, name string) *yaml.Node {
 	return nil
 }
 
+func hasKey(n *yaml.Node, name string) bool {
+	for key := range entries(n) {
+		if key.Value == name {
+			return true
+		}
+	}
+	return false
+}
+
 func oneOrMany(n *yaml.Node) []*yaml.Node {
 	switch {
 	case isNull(n):

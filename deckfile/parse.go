@@ -18,8 +18,12 @@ type Options struct {
 	Vars map[string]string
 	// LookupEnv finds DECK_VAR_<name>. If it is nil, the environment isn't read.
 	LookupEnv func(name string) (string, bool)
+	// Settings override the defaults too, but give way to the two above. The last for a variable counts.
+	Settings []Setting
 	// Instance is the value of ${{ instance }}.
 	Instance string
+	// Namespace, if set, is the value of ${{ namespace }}, for a deck that is installed elsewhere than it says.
+	Namespace string
 }
 
 // maxErrors keeps the report on a file that is wrong throughout short, and quick to make.
@@ -40,7 +44,7 @@ var (
 )
 
 func isKey(name string) bool {
-	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys, ruleKeys, buildKeys, syncKeys, forwardKeys), name)
+	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys, ruleKeys, buildKeys, syncKeys, forwardKeys, patchKeys), name)
 }
 
 type parser struct {
@@ -48,6 +52,12 @@ type parser struct {
 	options Options
 	errors  Errors
 	vars    map[string]variable
+	// declaring is the vars block while its defaults are read, and ownNamespace the namespace of the deck that is being read.
+	declaring    *yaml.Node
+	ownNamespace string
+	// computed holds the value of each expression, by its text and the namespace. Expressions counts the evaluations.
+	computed    map[[2]string]variable
+	expressions int
 	// typed holds the text that a value had before its variables were replaced.
 	typed map[*yaml.Node]string
 	// deferred holds values whose variables are still to be replaced.
@@ -65,7 +75,7 @@ type parser struct {
 func newParser(name string, options Options) *parser {
 	return &parser{
 		file: name, options: options,
-		vars: map[string]variable{}, typed: map[*yaml.Node]string{}, unresolved: map[Position]bool{},
+		vars: map[string]variable{}, computed: map[[2]string]variable{}, typed: map[*yaml.Node]string{}, unresolved: map[Position]bool{},
 	}
 }
 
@@ -84,7 +94,7 @@ func Parse(name string, text []byte, options Options) (*Deckfile, error) {
 
 func (p *parser) sortedErrors() Errors {
 	slices.SortStableFunc(p.errors, func(a, b Error) int {
-		return cmp.Or(cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Column, b.Pos.Column))
+		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Column, b.Pos.Column))
 	})
 	return p.errors
 }
@@ -96,10 +106,14 @@ func (p *parser) errorf(at *yaml.Node, format string, args ...any) {
 }
 
 func (p *parser) errorAt(line, column int, format string, args ...any) {
+	p.errorIn(Position{p.file, line, column}, format, args...)
+}
+
+func (p *parser) errorIn(at Position, format string, args ...any) {
 	if len(p.errors) >= maxErrors {
 		return
 	}
-	e := Error{Position{p.file, line, column}, fmt.Sprintf(format, args...)}
+	e := Error{at, fmt.Sprintf(format, args...)}
 	// An anchor's mistake would otherwise be reported once for each alias.
 	if !p.unresolved[e.Pos] && !slices.Contains(p.errors, e) {
 		p.errors = append(p.errors, e)
@@ -122,15 +136,15 @@ func (p *parser) deckfile(root *yaml.Node) *Deckfile {
 	if version := p.text(root, "version"); !slices.Contains(versions, strings.ToLower(version)) {
 		p.errorf(child(root, "version"), "this deck reads Deckfiles of version 1, not %q. Change the version, or upgrade deck.", version)
 	}
-	p.declare(root)
-	for _, key := range []string{"cluster", "readiness", "decks"} {
+	computed := p.declare(root)
+	for _, key := range []string{"cluster", "readiness"} {
 		if n := child(root, key); n != nil {
 			p.substitute(n)
 		}
 	}
-	p.substituteDeferred(root)
+	p.substituteDeferred(nil)
 
-	file := &Deckfile{Vars: map[string]string{}, Cluster: p.cluster(child(root, "cluster")), Readiness: p.readiness(root)}
+	file := &Deckfile{Vars: map[string]string{}, Computed: computed, Cluster: p.cluster(child(root, "cluster")), Readiness: p.readiness(root)}
 	for name, v := range p.vars {
 		file.Vars[name] = v.value
 	}
@@ -179,6 +193,7 @@ func (p *parser) deck(n *yaml.Node) Deck {
 	if !p.mapping(n, "a deck", deckKeys) {
 		return Deck{}
 	}
+	p.substituteDeck(n)
 	p.require(n, "name", "a deck needs a name.")
 	deck := Deck{
 		Name:      p.text(n, "name"),

@@ -36,6 +36,8 @@ func typeRule(t sourceType) any {
 	switch {
 	case t.takes("ref") && t.takes("content"):
 		then["anyOf"] = []object{{"required": []string{"ref"}}, {"required": []string{"content"}}}
+	case t.takes("deck"):
+		then["anyOf"] = []object{{"required": []string{"ref"}}, {"required": []string{"deck"}}}
 	case t.takes("ref"):
 		then["required"] = []string{"ref"}
 	case t.takes("content"):

@@ -48,6 +48,9 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	same("build", keys(root.Definitions["build"]), buildKeys)
 	same("sync", keys(root.Definitions["sync"]), syncKeys)
 	same("forward", keys(root.Definitions["forward"]), forwardKeys)
+	same("patch", keys(root.Definitions["patch"]), patchKeys)
+	same("target", keys(root.Definitions["target"]), targetKeys)
+	same("options", keys(root.Definitions["patch"].Properties["options"]), patchOptionKeys)
 	same("parameter", keys(*source.Properties["parameters"].Items), parameterKeys)
 	types := values(source.Properties["type"].AnyOf[0])
 	same("types", types, typesTaking("type"))
@@ -76,6 +79,9 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		plain, "decks: []", "dekcs: []", "x-a: 1\nversion: 1.0\ndecks: [{name: a}]", withSources("{type: FILE, ref: x, when: yes, sleep: 1.5}"),
 		withSources("{type: file}"), withSources("{type: file, ref: x, chart: y}"), withSources("{type: wait, sleep: soon}"), withSources("{type: nope}"),
 		withSources("{type: wait, waitFor: {tcp: 'a:1', http: 'http://a'}}"), withSources("{type: wait, waitFor: [a/b, {tcp: 'a:1'}]}"),
+		withSources("{type: deck}"), withSources("{type: deck, deck: b, vars: {a: 1}}"), withSources("{type: deck, ref: x, vars: {a: [1]}}"),
+		withSources("{type: file, ref: x, patches: [a.yaml, {path: b.yaml, target: {kind: Job}}, {patch: {kind: Job}, options: {allowNameChange: true}}]}"),
+		withSources("{type: file, ref: x, patches: [{path: a, patch: b}]}"), withSources("{type: file, ref: x, patches: [{target: {}}]}"),
 	}
 	paths, _ := filepath.Glob("../examples/*/deck.yaml")
 	corpus, _ := filepath.Glob(filepath.Join(os.Getenv("DECK_TEST_CORPUS"), "deckfiles", "*"))

@@ -49,7 +49,12 @@ func (p *parser) source(n *yaml.Node) Source {
 		p.errorf(child(n, "targetRevision"), "targetRevision can't begin with a dash. Name a branch, a tag or a commit.")
 	}
 
-	p.refOrContent(n, row, &s)
+	s.Patches = p.patches(n)
+	if row.takes("deck") {
+		p.includeFields(n, &s)
+	} else {
+		p.refOrContent(n, row, &s)
+	}
 	p.chartFields(row.ownFields(n), &s)
 	if row.takes("releaseName") && s.ReleaseName == "" && releaseName.MatchString(s.Name) {
 		s.ReleaseName = s.Name

@@ -21,6 +21,26 @@ const (
 
 // read parses text into one tree without aliases or merge keys. It returns nil after an error that ends parsing.
 func (p *parser) read(data []byte) *yaml.Node {
+	text := p.decode(data)
+	if len(p.errors) > 0 {
+		return nil
+	}
+	root := p.onlyDocument(text, "a Deckfile", "Put manifests in a file, or in a source with type: inline.")
+	if root == nil && len(p.errors) == 0 {
+		p.errorAt(1, 1, "the file is empty. Run deck init in an empty folder to see a first Deckfile.")
+	}
+	if other := otherFileKind(root); other != "" {
+		p.errors = nil // such a file may well have several documents
+		p.errorf(root, "%s", other)
+	}
+	if len(p.errors) > 0 {
+		return nil
+	}
+	return p.expanded(root)
+}
+
+// decode returns the file as UTF-8, or nil after an error.
+func (p *parser) decode(data []byte) []byte {
 	if len(data) > maxBytes {
 		p.errorAt(1, 1, "the file is over the limit of %d MiB. Move inline manifests into files.", maxBytes>>20)
 		return nil
@@ -34,7 +54,11 @@ func (p *parser) read(data []byte) *yaml.Node {
 		return nil
 	}
 	p.decoded = string(text)
-	root := p.onlyDocument(text)
+	return text
+}
+
+// expanded returns a tree without aliases or merge keys, or nil if there is none or it is over a limit.
+func (p *parser) expanded(root *yaml.Node) *yaml.Node {
 	if root == nil {
 		return nil
 	}
@@ -45,7 +69,8 @@ func (p *parser) read(data []byte) *yaml.Node {
 	return root
 }
 
-func (p *parser) onlyDocument(text []byte) *yaml.Node {
+// onlyDocument returns the first document that isn't empty, or nil, and reports a second.
+func (p *parser) onlyDocument(text []byte, what, advice string) *yaml.Node {
 	var root *yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
@@ -60,23 +85,16 @@ func (p *parser) onlyDocument(text []byte) *yaml.Node {
 			if at := p.unquotedExpression(fault.Line); at != nil {
 				p.errorf(at, "YAML can't read this expression as it is. Put the whole of it in single quotes.")
 			}
-			return nil
+			return root
 		}
 		if len(document.Content) == 0 || isNull(document.Content[0]) {
 			continue
 		}
 		if root != nil {
-			p.errorf(document.Content[0], "a Deckfile is one YAML document, and a second begins here. Put manifests in a file, or in a source with type: inline.")
-			return nil
+			p.errorf(document.Content[0], "%s is one YAML document, and a second begins here. %s", what, advice)
+			return root
 		}
 		root = document.Content[0]
-		if other := otherFileKind(root); other != "" {
-			p.errorf(root, "%s", other)
-			return nil
-		}
-	}
-	if root == nil {
-		p.errorAt(1, 1, "the file is empty. Run deck init in an empty folder to see a first Deckfile.")
 	}
 	return root
 }

@@ -20,16 +20,17 @@ var sourceTypes = []sourceType{
 		"ref", "chart", "version", "path", "targetRevision", "releaseName",
 		"valueFiles", "values", "parameters", "helmArgs", "helmPlugins", "templateOnly",
 	}},
+	{"deck", []string{"ref", "path", "targetRevision", "deck", "vars"}},
 	{"wait", nil},
 }
 
 var (
 	commonKeys = []string{"name", "type", "namespace", "dependsOn", "waitFor", "sleep", "timeout", "when"}
 	// objectKeys go with every type that has objects, which is all but wait.
-	objectKeys = []string{"restartOnChange"}
+	objectKeys = []string{"restartOnChange", "patches"}
 )
 
-// sourceType is a row of sourceTypes. A type that takes ref or content needs one of them.
+// sourceType is a row of sourceTypes. A type that takes ref, content or deck needs one of them.
 type sourceType struct {
 	name Type
 	keys []string

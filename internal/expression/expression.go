@@ -1,4 +1,4 @@
-// Package expression compiles and evaluates CEL over one Kubernetes object, which it calls self.
+// Package expression compiles and evaluates CEL: over one Kubernetes object, which it calls self, or over a Deckfile's variables.
 package expression
 
 import (
@@ -16,18 +16,24 @@ import (
 	"github.com/google/cel-go/ext"
 )
 
-// environment is made on first use, so that a run with no expression doesn't pay for it.
-var environment = sync.OnceValues(func() (*cel.Env, error) {
+// The environments are made on first use, so that a run with no expression doesn't pay for them.
+var (
+	withSelf = sync.OnceValues(func() (*cel.Env, error) {
+		return newEnvironment(append(functions(), cel.Variable("self", cel.MapType(cel.StringType, cel.DynType))))
+	})
+	withoutSelf = sync.OnceValues(func() (*cel.Env, error) { return newEnvironment(nil) })
+)
+
+func newEnvironment(more []cel.EnvOption) (*cel.Env, error) {
 	options := []cel.EnvOption{
-		cel.Variable("self", cel.MapType(cel.StringType, cel.DynType)),
 		cel.OptionalTypes(),
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserExpressionSizeLimit(maxLength),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		ext.Strings(),
 	}
-	return cel.NewEnv(slices.Concat(options, functions(), boundedFunctions())...)
-})
+	return cel.NewEnv(slices.Concat(options, more, boundedFunctions())...)
+}
 
 // Expression is compiled CEL. It is safe for concurrent use.
 type Expression struct {
@@ -37,13 +43,18 @@ type Expression struct {
 
 // Compile checks an expression. A mistake in it is a *Mistake.
 func Compile(text string) (*Expression, error) {
-	env, err := environment()
+	env, err := withSelf()
 	if err != nil {
 		return nil, err
 	}
+	return compileIn(env, text, "The object is called self, and text needs quotes")
+}
+
+// compileIn is Compile with the advice to give on a name that is unknown.
+func compileIn(env *cel.Env, text, advice string) (*Expression, error) {
 	checked, issues := env.Compile(text)
 	if issues.Err() != nil {
-		return nil, firstMistake(text, issues)
+		return nil, firstMistake(text, issues, advice)
 	}
 	program, err := env.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}), cel.CustomDecoratorV2(boundLiteral))
 	if err != nil {

@@ -21,7 +21,7 @@ func (m *Mistake) Error() string { return m.Message }
 // plainer rewrites the messages of cel-go that people meet most. The first that matches applies.
 var plainer = []struct{ pattern, message string }{
 	{`^undeclared reference to '(status|spec|metadata)'.*`, `"$1" is unknown. Write self.$1`},
-	{`^undeclared reference to '([^']*)'.*`, `"$1" is unknown. The object is called self, and text needs quotes`},
+	{`^undeclared reference to '([^']*)'.*`, `"$1" is unknown`},
 	{`^Syntax error: token recognition error at: '=.*`, `"=" isn't an operator. Compare with ==`},
 	{`^Syntax error: token recognition error at: '["'].*`, `this quote is never closed`},
 	{`^Syntax error: (mismatched input '<EOF>'|no viable alternative at input '.*<EOF>').*`, `it ends too soon`},
@@ -32,7 +32,7 @@ var plainer = []struct{ pattern, message string }{
 }
 
 // firstMistake leaves out the others, which mostly follow from it.
-func firstMistake(text string, issues *cel.Issues) *Mistake {
+func firstMistake(text string, issues *cel.Issues, advice string) *Mistake {
 	first := issues.Errors()[0]
 	mistake := &Mistake{Offset: max(first.Location.Column(), 0), Message: strings.Join(strings.Fields(first.Message), " ")}
 	for i, line := range strings.Split(text, "\n") {
@@ -50,6 +50,9 @@ func firstMistake(text string, issues *cel.Issues) *Mistake {
 			mistake.Message = pattern.ReplaceAllString(mistake.Message, rewrite.message)
 			break
 		}
+	}
+	if strings.HasSuffix(mistake.Message, " is unknown") {
+		mistake.Message += ". " + advice
 	}
 	return mistake
 }

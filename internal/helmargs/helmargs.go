@@ -9,6 +9,8 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/getdeck/deck/internal/reference"
 )
 
 // Argument is a flag with its value.
@@ -37,8 +39,7 @@ var (
 	flagName = regexp.MustCompile(`^-[^\s=]*`)
 	// flagAhead is the space before a word that looks like a flag, with the backslash that may continue a line.
 	flagAhead = regexp.MustCompile(`\s+(?:\\\n\s*)?(--?[A-Za-z])`)
-	// reference is a variable of the Deckfile, which is one word however it is spaced.
-	reference = regexp.MustCompile(`\$\{\{\s*(instance|vars\.[^\s{}]*)\s*\}\}`)
+	disguised = regexp.MustCompile(`\$\{\{(` + reference.StandIn.String() + `)\}\}`)
 )
 
 type parser struct {
@@ -75,7 +76,19 @@ func (p *parser) take() string {
 	return closeUpReferences(p.entries[p.next-1])
 }
 
-func closeUpReferences(entry string) string { return reference.ReplaceAllString(entry, "$${{$1}}") }
+// closeUpReferences makes each ${{ }} one word, whatever spaces and quotes it holds. withReferences gives an expression back.
+func closeUpReferences(entry string) string {
+	return reference.Replace(entry, func(r reference.Reference) string {
+		if input, alone := r.Alone(); alone && !strings.Contains(input.Text, "[") {
+			return "${{" + input.Text + "}}"
+		}
+		return "${{" + r.StandIn() + "}}"
+	})
+}
+
+func withReferences(text string) string {
+	return reference.Reveal(disguised.ReplaceAllString(text, "$1"))
+}
 
 // valueFollows reports whether there is another entry, and it begins with no flag.
 func (p *parser) valueFollows() bool {
@@ -107,6 +120,8 @@ func (p *parser) argument(text string) (rest string) {
 		a.Value, rest = p.value(value{flag: a.Flag, text: strings.TrimSpace(after)})
 	}
 	a.doubt = p.doubt
+	a.Flag = withReferences(a.Flag)
+	a.Value = withReferences(a.Value)
 	p.arguments = append(p.arguments, a)
 	return rest
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/getdeck/deck/internal/reference"
 )
 
 // read returns the arguments of entries, which a | parts, with each value in angle brackets.
@@ -127,7 +129,7 @@ func FuzzAnArgumentReadsBack(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		Parse(strings.Split(text, "|"))
-		if strings.Contains(text, keptBackslash) || reference.MatchString(text) || strings.Count(text, "-") >= maxLookahead {
+		if strings.Contains(text, keptBackslash) || reference.Find(text) != nil || strings.Count(text, "-") >= maxLookahead {
 			return
 		}
 		want := []Argument{{Flag: "--set", Value: text, HasValue: true}, {Flag: "--wait"}}

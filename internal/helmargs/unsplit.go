@@ -54,6 +54,8 @@ func unsplit(entries []string) (arguments []Argument) {
 			i++
 			a = Argument{Flag: flag, Value: words[i], HasValue: true}
 		}
+		a.Flag = withReferences(a.Flag)
+		a.Value = withReferences(a.Value)
 		arguments = append(arguments, a)
 	}
 	return arguments

@@ -15,10 +15,10 @@ var (
 	mistyped = regexp.MustCompile(`^((?:--[\w-]+[ =])?)([A-Za-z][\w.\[\]-]*)(:)([^\s/].*)()$|^(--(?:[\w-]+[ =])?|)([A-Za-z][\w.\[\]-]*)( +)(.+)()$`)
 )
 
-var reference = regexp.MustCompile(`^["']?(?:\$[({]|\$(?:[A-Z0-9_]+|[a-z_]+)\b|\{\{(?:[ .$-]|[A-Za-z_.]+\}\})|%s$)`)
+var namesOther = regexp.MustCompile(`^["']?(?:\$[({]|\$(?:[A-Z0-9_]+|[a-z_]+)\b|\{\{(?:[ .$-]|[A-Za-z_.]+\}\})|%s$)`)
 
 // isReference reports whether a value only says where a shell, the kubelet or a template will find the secret.
-func isReference(value string) bool { return reference.MatchString(value) }
+func isReference(value string) bool { return namesOther.MatchString(value) }
 
 // assignments replaces the values of NAME=VALUE and NAME: VALUE in free text, and the credentials in URLs and idioms.
 // The text may be megabytes of dashboards, so patterns are tried only where a plain search has found a sign.

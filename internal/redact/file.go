@@ -13,6 +13,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/getdeck/deck/internal/reference"
 	"github.com/getdeck/deck/internal/textfile"
 )
 
@@ -24,6 +25,8 @@ const (
 	Manifest Kind = iota
 	Values
 	Deckfile
+	// SecretPatch is a patch whose target is a Secret.
+	SecretPatch
 	// Other is any other file of a chart or a cluster. If it is YAML, its names are understood as those of values are.
 	Other
 )
@@ -53,7 +56,7 @@ func (r *Redactor) File(name string, data []byte, kind Kind) []byte {
 	case kind == Other && strings.Contains("/"+name, "/templates/"):
 		text = r.template(name, text)
 	case kind == Deckfile:
-		text = withoutStandIns(r.documents(name, withStandIns(text), kind))
+		text = reference.Reveal(r.documents(name, reference.Disguise(text), kind))
 	default:
 		text = r.documents(name, text, kind)
 	}
@@ -139,7 +142,7 @@ func (r *Redactor) yaml(where, text string, kind Kind) (string, bool) {
 	if textfile.Crowded([]byte(text), maxValues) != nil {
 		return "", false
 	}
-	w := &walker{Redactor: r, where: where}
+	w := &walker{Redactor: r, where: where, patchesSecret: kind == SecretPatch}
 	var out bytes.Buffer
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	encoder := yaml.NewEncoder(&out)

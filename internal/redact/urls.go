@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/getdeck/deck/internal/reference"
 )
 
 var (
@@ -49,7 +51,7 @@ func (r *Redactor) urls(where, text string) string {
 	if m := wholeURL.FindStringSubmatch(text); m != nil && isPassword(m[2]) && !strings.Contains(m[2], "://") {
 		text = m[1] + r.credential(where, m[2]) + m[3]
 	}
-	if m := wholeURLUser.FindStringSubmatch(text); m != nil && len(randomTokens(withoutStandIns(m[2]))) > 0 {
+	if m := wholeURLUser.FindStringSubmatch(text); m != nil && len(randomTokens(reference.Reveal(m[2]))) > 0 {
 		text = m[1] + r.credential(where, m[2]) + m[3]
 	}
 	var out strings.Builder

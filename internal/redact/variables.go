@@ -2,10 +2,10 @@ package redact
 
 import (
 	"encoding/base64"
-	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/getdeck/deck/internal/reference"
 )
 
 // variable is one of a Deckfile's. Its values and its uses may be met in any order.
@@ -17,26 +17,10 @@ type variable struct {
 	partOnly bool
 }
 
-// While a Deckfile is walked, a plain word stands in for each ${{ }}, whose braces and spaces would be taken for syntax.
-const standInPrefix = "xDeckReference"
+// While a Deckfile is walked, a plain word stands in for each ${{ }}.
+const standInPrefix = reference.StandInPrefix
 
-var (
-	deckfileReference = regexp.MustCompile(`\$\{\{\s*(?:instance|vars\.([\w-]+))\s*\}\}`)
-	standIn           = regexp.MustCompile(standInPrefix + `([0-9a-f]*)x`)
-)
-
-func withStandIns(text string) string {
-	return deckfileReference.ReplaceAllStringFunc(text, func(reference string) string {
-		return standInPrefix + hex.EncodeToString([]byte(reference)) + "x"
-	})
-}
-
-func withoutStandIns(text string) string {
-	return standIn.ReplaceAllStringFunc(text, func(word string) string {
-		reference, _ := hex.DecodeString(standIn.FindStringSubmatch(word)[1]) // what isn't hex stood for nothing
-		return string(reference)
-	})
-}
+var standIn = reference.StandIn
 
 // learnAroundVariables is learn for a secret that takes some or all of its text from variables. The references stay.
 func (r *Redactor) learnAroundVariables(secret string, level certainty) string {
@@ -50,12 +34,28 @@ func (r *Redactor) learnAroundVariables(secret string, level certainty) string {
 		if i == len(words) {
 			break
 		}
-		out.WriteString(words[i])
-		if m := deckfileReference.FindStringSubmatch(withoutStandIns(words[i])); m != nil && m[1] != "" {
-			r.markVariable(m[1], level, words[i] != secret && level != certain)
-		}
+		out.WriteString(r.learnReference(words[i], level, words[i] != secret))
 	}
 	return out.String()
+}
+
+// learnReference marks the variables and learns the texts that a ${{ }} within a secret may give. It returns its stand-in.
+func (r *Redactor) learnReference(word string, level certainty, isPart bool) string {
+	found := reference.Find(reference.Reveal(word))
+	if len(found) != 1 {
+		return word
+	}
+	tokens := found[0].Tokens
+	for _, i := range found[0].Results() {
+		switch t := tokens[i]; t.Kind {
+		case reference.Variable:
+			r.markVariable(t.Variable, level, isPart && level != certain)
+		case reference.Literal:
+			quote := t.Text[:1]
+			tokens[i].Text = quote + r.learnLiteral(t.Text[1:len(t.Text)-1], level) + quote
+		}
+	}
+	return found[0].StandIn()
 }
 
 // learnLiteral is learn for the text between two references, which is often only a separator or a URL's scheme.
@@ -82,18 +82,25 @@ func (r *Redactor) variableNamed(name string) *variable {
 func (r *Redactor) markVariable(name string, level certainty, partOnly bool) {
 	r.mutex.Lock()
 	v := r.variableNamed(name)
+	isNews := level > v.level || v.partOnly && !partOnly // a broken Deckfile may have defaults that use each other
 	v.level = max(v.level, level)
 	v.partOnly = v.partOnly && partOnly
 	marked := *v
 	r.mutex.Unlock()
 	for _, value := range marked.values {
-		r.learnVariable(name, value, marked)
+		if isNews || !strings.Contains(value, standInPrefix) {
+			r.learnVariable(name, value, marked)
+		}
 	}
 }
 
 // learnVariable records a value of a variable if that is secret, and reports whether it is.
 func (r *Redactor) learnVariable(name, value string, v variable) bool {
-	if v.level == 0 || value == "true" || value == "false" || strings.Contains(value, standInPrefix) {
+	if v.level == 0 || value == "true" || value == "false" {
+		return false
+	}
+	if strings.Contains(value, standInPrefix) {
+		r.learnAroundVariables(value, v.level) // a default that is made of other variables
 		return false
 	}
 	level := v.level
@@ -128,6 +135,9 @@ func (r *Redactor) Variable(name, value string) string {
 		r.markVariable(name, certaintyOfName(name), false)
 	} else {
 		r.learnVariable(name, value, marked)
+	}
+	if marked.level > 0 {
+		value = r.learnAroundVariables(value, marked.level)
 	}
 	return r.assignments("variables", r.Value("variables", name, value))
 }

@@ -12,6 +12,8 @@ type walker struct {
 	*Redactor
 	where   string
 	changed bool
+	// patchesSecret says that the document is a patch whose target is a Secret.
+	patchesSecret bool
 	// entered holds the anchored nodes that were redacted as secrets, since an alias may lead back to its own.
 	entered map[*yaml.Node]bool
 }
@@ -105,7 +107,7 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 	if objectKind == "CustomResourceDefinition" && hasAnyField(n, "spec") {
 		return // a schema names many secrets and holds none
 	}
-	isSecret := parent == secretItem || strings.EqualFold(objectKind, "Secret") || hasAnyField(n, "stringData")
+	isSecret := parent == secretItem || strings.EqualFold(objectKind, "Secret") || hasAnyField(n, "stringData") || w.patchesSecret && hasAnyField(n, "data")
 	isGenerator := parent == "secretGenerator" || objectKind == "SecretGenerator"
 	if isSecret {
 		w.secret(n)
@@ -123,7 +125,7 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 			w.walk(value, name, kind)
 		case name == "kubectl.kubernetes.io/last-applied-configuration":
 			w.set(value, "{}") // a copy of the whole object
-		case kind == Deckfile && name == "vars" && parent == "":
+		case kind == Deckfile && name == "vars" && (parent == "" || parent == "sources"):
 			w.variables(value)
 		case kind == Deckfile && name == "helmArgs":
 			w.helmArgs(value)
@@ -131,6 +133,10 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 			// Their author means them to be read.
 		case kind == Deckfile && name == "content" && value.Kind == yaml.ScalarNode:
 			w.set(value, w.documents(w.where, value.Value, w.contentKind(n)))
+		case kind == Deckfile && name == "patch" && parent == "patches":
+			w.patch(value, field(field(n, "target"), "kind").Value)
+		case name == "value" && hasAnyField(n, "op"):
+			w.operation(value, field(n, "path").Value)
 		default:
 			name, inner := nameOfValue(n, i, parent, kind)
 			if certaintyOfName(name) == certain {

@@ -1,0 +1,38 @@
+package redact
+
+import (
+	"path"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// PatchKind returns the kind of file that a patch is, given the kind of object that its target names.
+func PatchKind(target string) Kind {
+	if strings.Contains(target, "Secret") {
+		return SecretPatch
+	}
+	return Values
+}
+
+// patch redacts one that a Deckfile holds, as text or as YAML.
+func (w *walker) patch(n *yaml.Node, target string) {
+	kind := PatchKind(target)
+	if n.Kind == yaml.ScalarNode {
+		w.set(n, w.documents(w.where, n.Value, kind))
+		return
+	}
+	w.patchesSecret = kind == SecretPatch
+	w.walk(n, "", kind)
+	w.patchesSecret = false
+}
+
+// operation redacts the value of a JSON patch's operation, which its path names.
+func (w *walker) operation(value *yaml.Node, pointer string) {
+	section, _, _ := strings.Cut(strings.TrimPrefix(pointer, "/"), "/")
+	if section == "stringData" || section == "data" && w.patchesSecret {
+		w.secretValues(value, "a patch of a Secret", path.Base(pointer), section == "data")
+		return
+	}
+	w.walk(value, path.Base(pointer), Values)
+}
