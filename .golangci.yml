@@ -56,11 +56,16 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, *archive, *fetch, &location github.com/getdeck/deck/sources/internal/location]
+        compose:
+          files: ["${base-path}/sources/internal/compose/*.go", "!$test"]
+          list-mode: lax
+          deny: *own
+          allow: [*deckfile, *shared]
         bundle:
           files: ["${base-path}/sources/internal/bundle/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *archive, *fetch, *location, &load github.com/getdeck/deck/sources/internal/load]
+          allow: [*deckfile, *shared, *archive, *fetch, *location, &load github.com/getdeck/deck/sources/internal/load, github.com/getdeck/deck/sources/internal/compose]
         provider:
           files: ["${base-path}/provider/*.go", "!$test"]
           list-mode: lax
@@ -116,11 +121,16 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, *sources, *object, &plan github.com/getdeck/deck/installer/internal/plan, *kube]
+        diff:
+          files: ["${base-path}/installer/internal/diff/*.go", "!$test"]
+          list-mode: lax
+          deny: *own
+          allow: [*deckfile, *shared, *object, *plan]
         apply:
           files: ["${base-path}/installer/internal/apply/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *object, *plan, *kube, &inventory github.com/getdeck/deck/installer/internal/inventory, &release github.com/getdeck/deck/installer/internal/release, github.com/getdeck/deck/installer/internal/patch, github.com/getdeck/deck/installer/internal/prune]
+          allow: [*deckfile, *shared, *object, *plan, *kube, &inventory github.com/getdeck/deck/installer/internal/inventory, &release github.com/getdeck/deck/installer/internal/release, github.com/getdeck/deck/installer/internal/patch, github.com/getdeck/deck/installer/internal/diff, github.com/getdeck/deck/installer/internal/prune]
         prune:
           files: ["${base-path}/installer/internal/prune/*.go", "!$test"]
           list-mode: lax

@@ -22,17 +22,17 @@ func (p *Project) LocateBuild(ctx context.Context, build deckfile.Build) (folder
 	if p.bundle != nil {
 		return "", "", ErrNoContext
 	}
-	folder, dockerfile, err = p.locateBuild(ctx, build)
+	folder, dockerfile, err = locateBuild(ctx, p.resolverAt(build.Pos), build)
 	if err != nil {
 		return "", "", fmt.Errorf("%s: the build of %s: %w", build.Pos, build.Image, err)
 	}
 	return folder, dockerfile, nil
 }
 
-func (p *Project) locateBuild(ctx context.Context, build deckfile.Build) (folder, dockerfile string, err error) {
-	at, err := p.resolver.Base.Join(build.Context)
+func locateBuild(ctx context.Context, r *location.Resolver, build deckfile.Build) (folder, dockerfile string, err error) {
+	at, err := r.Base.Join(build.Context)
 	if err == nil {
-		err = p.resolver.Enter(ctx, at)
+		err = r.Enter(ctx, at)
 	}
 	switch {
 	case err != nil:
@@ -40,12 +40,12 @@ func (p *Project) locateBuild(ctx context.Context, build deckfile.Build) (folder
 	case at.URL != nil:
 		return "", "", errors.New("its context can't be fetched from beside a URL. Give deck the git repository instead")
 	case !at.IsDir():
-		p.resolver.Note(at)
+		r.Note(at)
 		return "", "", fmt.Errorf("its context %s isn't a folder. The path counts from the Deckfile", at)
 	}
 	if at.Repository != "" {
 		// Walking the folders of a checkout fetches the submodules among them.
-		if _, err := p.resolver.Walk(ctx, at, isPlainFolder); err != nil {
+		if _, err := r.Walk(ctx, at, isPlainFolder); err != nil {
 			return "", "", err
 		}
 	}
@@ -56,7 +56,7 @@ func (p *Project) locateBuild(ctx context.Context, build deckfile.Build) (folder
 	if file.URL != nil {
 		return "", "", errors.New("its dockerfile must be a file, and not a URL")
 	}
-	if _, err := p.resolver.Read(ctx, file); err != nil {
+	if _, err := r.Read(ctx, file); err != nil {
 		return "", "", fmt.Errorf("%w. The path of dockerfile counts from the context", err)
 	}
 	return location.RealPath(at.Path), location.RealPath(file.Path), nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,6 +38,11 @@ type BundleOptions struct {
 	Rendered []*unstructured.Unstructured
 }
 
+// deckIndex finds the deck as the file has it, since it may have been composed since.
+func (o BundleOptions) deckIndex() int {
+	return slices.IndexFunc(o.File.Decks, func(deck deckfile.Deck) bool { return deck.Name == o.Deck.Name })
+}
+
 // WriteBundle writes one archive that replays a deck with no network.
 // Sources that the latest Load read go in as it found them. A second WriteBundle reads them anew.
 func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOptions) error {
@@ -48,8 +54,7 @@ func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOp
 		return err
 	}
 	if options.Report != nil {
-		at := slices.IndexFunc(options.File.Decks, func(deck deckfile.Deck) bool { return deck.Name == options.Deck.Name })
-		report := bundle.Report{Instance: options.Instance, DeckIndex: at, Rendered: options.Rendered, Mask: redact.From(ctx), Files: options.Report}
+		report := bundle.Report{Instance: options.Instance, DeckIndex: options.deckIndex(), Rendered: options.Rendered, Mask: redact.From(ctx), Files: options.Report}
 		if err := draft.Redact(report); err != nil {
 			return err
 		}
@@ -60,8 +65,15 @@ func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOp
 // draft collects what goes into a bundle. A report makes do with what can be had.
 func (p *Project) draft(ctx context.Context, options BundleOptions) (*bundle.Draft, error) {
 	isReport := options.Report != nil
-	d := &bundle.Draft{Text: p.Text, Deck: options.Deck.Name, Vars: options.File.Vars}
-	d.Sources = p.gatherForBundle(ctx, options.Deck.Sources)
+	d := &bundle.Draft{Text: p.Text, Deck: options.Deck.Name, Vars: maps.Clone(options.File.Vars)}
+	for _, name := range options.File.Computed {
+		delete(d.Vars, name) // so that it follows a replay's own values
+	}
+	deck := options.Deck
+	if at := options.deckIndex(); at >= 0 && slices.ContainsFunc(options.File.Decks[at].Sources, isInclude) {
+		deck = &options.File.Decks[at]
+	}
+	d.Sources = p.gatherInputs(ctx, options.File, deck)
 	var fatal []error
 	for _, s := range d.Sources {
 		err := sourceError(s.Source, s.Err)
@@ -104,7 +116,8 @@ func (p *Project) openBundle(data []byte) error {
 	}
 	p.Text = text
 	p.Deck = b.Deck
-	p.Vars = b.Vars
+	p.Vars = map[string]string{}
+	maps.Copy(p.Vars, b.Vars)
 	p.IsReport = b.Report
 	// Wherever the archive lies, its content is someone else's and has no folder.
 	p.Foreign = true

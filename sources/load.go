@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/manifest"
+	"github.com/getdeck/deck/internal/patches"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
@@ -97,32 +99,51 @@ func (p *Project) decode(ctx context.Context, s bundle.Source) Source {
 	if s.Err != nil {
 		return Source{Source: s.Source, Err: sourceError(s.Source, s.Err)}
 	}
-	decoded, err := load.Decode(ctx, p.resolver, s.Source, s.Files)
+	decoded, err := load.Decode(ctx, p.resolverAt(s.Pos), s.Source, s.Files)
+	if err == nil {
+		decoded.Patches, err = p.withPatchTexts(ctx, s.Patches)
+	}
 	return Source{Source: decoded.Source, Objects: decoded.Objects, Release: publicRelease(decoded.Release), Err: sourceError(s.Source, err)}
 }
 
 func sourceError(s deckfile.Source, err error) error {
-	if err == nil {
-		return nil
+	if _, hasPlace := errors.AsType[deckfile.Errors](err); hasPlace || err == nil {
+		return err
 	}
 	return fmt.Errorf("%s: source %q: %w", s.Pos, s.Name, err)
 }
 
 // IsRemote reports whether a source's ref must be fetched, rather than read from disk.
 func (p *Project) IsRemote(s deckfile.Source) bool {
-	return p.bundle == nil && s.Ref != "" && (location.IsRemote(s.Ref) || p.resolver.Base.URL != nil)
+	return p.bundle == nil && s.Ref != "" && (location.IsRemote(s.Ref) || p.resolverAt(s.Pos).Base.URL != nil)
 }
 
 // Check finds the mistakes in a Deckfile's sources that show without reading a file or using the network.
 func Check(file *deckfile.Deckfile) deckfile.Errors {
 	var problems deckfile.Errors
 	for _, deck := range file.Decks {
-		for _, s := range deck.Sources {
-			if err := load.Check(s); err != nil {
-				message := words.Sentence(fmt.Sprintf("source %q: %v", s.Name, err))
-				problems = append(problems, deckfile.Error{Pos: s.Pos, Message: message})
+		problems = append(problems, checkSources(deck.Sources)...)
+	}
+	return problems
+}
+
+func checkSources(list []deckfile.Source) (problems deckfile.Errors) {
+	for _, s := range list {
+		if err := load.Check(s); err != nil {
+			problems = append(problems, mistakeIn(s, err))
+		}
+		for _, patch := range s.Patches {
+			if patch.Path != "" {
+				continue
+			}
+			if _, err := patches.Parse(patch); err != nil && !slices.ContainsFunc(problems, func(e deckfile.Error) bool { return e.Pos == patch.Pos }) {
+				problems = append(problems, deckfile.Error{Pos: patch.Pos, Message: words.Sentence("this patch can't be used: " + err.Error())})
 			}
 		}
 	}
 	return problems
+}
+
+func mistakeIn(s deckfile.Source, err error) deckfile.Error {
+	return deckfile.Error{Pos: s.Pos, Message: words.Sentence(fmt.Sprintf("source %q: %v", s.Name, err))}
 }

@@ -21,8 +21,8 @@ type LockResult struct {
 	Changed bool   `json:"changed"`
 }
 
-// WriteLock pins and caches the remote sources of every deck, also those that are skipped, in deck.lock beside
-// the Deckfile. Pins that exist stay, unless the project was opened with IgnoreLock.
+// WriteLock pins and caches the remote sources of every deck, also those that are skipped or included, in deck.lock
+// beside the Deckfile. Pins that exist stay, unless the project was opened with IgnoreLock.
 func (p *Project) WriteLock(ctx context.Context, file *deckfile.Deckfile) (LockResult, error) {
 	if p.Foreign {
 		return LockResult{}, fmt.Errorf("%s isn't a file on this machine, so no lock can be written beside it. Clone it, or use deck bundle", p.Name)
@@ -31,19 +31,18 @@ func (p *Project) WriteLock(ctx context.Context, file *deckfile.Deckfile) (LockR
 		return LockResult{}, err
 	}
 	p.resolver.Fetcher.Locking = true
-	var list []deckfile.Source
-	for _, deck := range file.Decks {
-		list = append(list, deck.Sources...)
-	}
-	problems := make([]error, len(list))
-	each(list, func(i int, s deckfile.Source) {
-		_, err := p.gather(ctx, s)
-		problems[i] = sourceError(s, err)
-		if err != nil && s.Skip {
-			p.resolver.Warn(fmt.Sprintf("a skipped source isn't pinned: %v", problems[i]))
-			problems[i] = nil
+	p.lastLoad.set(nil)
+	var problems []error
+	for i := range file.Decks {
+		for _, s := range p.gatherInputs(ctx, file, &file.Decks[i]) {
+			err := sourceError(s.Source, s.Err)
+			if err != nil && s.Skip {
+				p.resolver.Warn(fmt.Sprintf("a skipped source isn't pinned: %v", err))
+			} else {
+				problems = append(problems, err)
+			}
 		}
-	})
+	}
 	if err := errors.Join(problems...); err != nil {
 		return LockResult{}, err
 	}
@@ -73,18 +72,39 @@ func (p *Project) readLock(ctx context.Context) error {
 	if p.options.IgnoreLock {
 		return nil
 	}
-	file, err := p.resolver.Base.Join(location.LockName)
-	if err != nil {
-		return err
-	}
-	text, err := p.resolver.Read(ctx, file)
-	if location.IsAbsent(err) || file.URL != nil && p.serverHasNoLock(text, err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	p.resolver.Fetcher.Lock, err = fetch.ParseLock(file.String(), text)
+	var err error
+	p.resolver.Fetcher.Lock, err = p.lockBeside(ctx, p.resolver)
 	return err
+}
+
+// inheritLock takes over the pins of an included Deckfile's lock, unless the project's own has settled everything.
+func (p *Project) inheritLock(ctx context.Context, r *location.Resolver) error {
+	fetcher := p.resolver.Fetcher
+	if fetcher.Lock != nil && !fetcher.Locking {
+		return nil
+	}
+	// That lock isn't a source, so it is fetched apart from them.
+	apart := r.For(r.Deckfile, r.Base)
+	apart.Fetcher = &fetch.Fetcher{Offline: fetcher.Offline, Memory: fetcher.Memory, Warn: fetcher.Warn}
+	defer apart.Fetcher.Close()
+	pins, err := p.lockBeside(ctx, apart)
+	fetcher.Inherited = append(fetcher.Inherited, pins...)
+	return err
+}
+
+// lockBeside returns the pins of the lock beside a resolver's Deckfile, or nil if there is none.
+func (p *Project) lockBeside(ctx context.Context, r *location.Resolver) ([]fetch.Pin, error) {
+	file, err := r.Base.Join(location.LockName)
+	if err != nil {
+		return nil, err
+	}
+	text, err := r.Read(ctx, file)
+	if location.IsAbsent(err) || file.URL != nil && p.serverHasNoLock(text, err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return fetch.ParseLock(file.String(), text)
 }
 
 // serverHasNoLock allows for the many ways in which servers say "no such file", among them 403 and a page of their own.

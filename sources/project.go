@@ -57,13 +57,17 @@ type Project struct {
 	Vars map[string]string
 	// Namespace is for the caller to set to the deck's. A kustomization's charts get it if nothing else gives them one.
 	Namespace string
+	// Instance is for the caller to set too. It is the value of ${{ instance }} in the decks that this one includes.
+	Instance string
 
 	options  Options
 	resolver *location.Resolver
 	// bundle is nil unless the project was opened from one.
 	bundle *bundle.Bundle
-	// listed holds the paths that Reaches has named.
-	listed     []string
+	// included holds the other Deckfiles that have been read.
+	included []*included
+	// listed holds the paths that Reaches has named, by the resolver that would read them.
+	listed     map[*location.Resolver][]string
 	lockIsRead bool
 	lastLoad   gathered
 }
@@ -92,7 +96,8 @@ func newProject(options Options) *Project {
 		options.Warn = func(string) {}
 	}
 	fetcher := &fetch.Fetcher{Offline: options.Offline, Memory: (*fetch.Memory)(options.Memory), Warn: options.Warn}
-	return &Project{options: options, resolver: &location.Resolver{Fetcher: fetcher, Trust: options.Trust, Warn: options.Warn, Reading: options.Reading}}
+	resolver := &location.Resolver{Fetcher: fetcher, Trust: options.Trust, Warn: options.Warn, Reading: options.Reading}
+	return &Project{options: options, resolver: resolver, listed: map[*location.Resolver][]string{}}
 }
 
 // Close removes the project's temporary files. What Load has returned stays valid.
@@ -106,7 +111,7 @@ func (p *Project) open(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	file, text, err := p.readDeckfile(ctx, at)
+	file, text, err := p.readDeckfile(ctx, p.resolver, at)
 	if err != nil {
 		return err
 	}
@@ -130,25 +135,25 @@ func (p *Project) open(ctx context.Context, ref string) error {
 }
 
 // readDeckfile reads the file at a place, or the Deckfile in the folder there.
-func (p *Project) readDeckfile(ctx context.Context, at location.Place) (location.Place, []byte, error) {
+func (p *Project) readDeckfile(ctx context.Context, r *location.Resolver, at location.Place) (location.Place, []byte, error) {
 	isFolderURL := at.URL != nil && strings.HasSuffix(at.URL.Path, "/")
 	if isFolderURL || at.IsDir() {
-		return p.findDeckfile(ctx, at)
+		return p.findDeckfile(ctx, r, at)
 	}
-	text, err := p.resolver.Read(ctx, at)
+	text, err := r.Read(ctx, at)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w. Give a Deckfile, its folder, a URL, a git repository or a bundle", err)
 	}
 	return at, text, err
 }
 
-func (p *Project) findDeckfile(ctx context.Context, folder location.Place) (location.Place, []byte, error) {
+func (p *Project) findDeckfile(ctx context.Context, r *location.Resolver, folder location.Place) (location.Place, []byte, error) {
 	for _, name := range location.DeckfileNames {
 		file, err := folder.Join(name)
 		if err != nil {
 			return location.Place{}, nil, err
 		}
-		text, err := p.resolver.Read(ctx, file)
+		text, err := r.Read(ctx, file)
 		notCached := err != nil && file.URL != nil && p.options.Offline
 		if !location.IsAbsent(err) && !notCached {
 			return file, text, err

@@ -31,22 +31,44 @@ const (
 var ErrTooMany = fmt.Errorf("a deck may hold up to %d objects. Split it into several decks", MaxObjects)
 
 // Parse returns the objects in a file. What kubectl tolerates but is probably a mistake goes to warn, if not nil.
-func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstructured, error) {
+func Parse(name string, data []byte, warn func(string)) (objects []*unstructured.Unstructured, err error) {
+	err = decode(name, data, warn, func(value any) (err error) {
+		objects, err = collect(objects, value, "", "")
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
+}
+
+// Documents returns the documents in a file that aren't null, whatever they hold, within the same limits as Parse.
+func Documents(name string, data []byte) (values []any, err error) {
+	err = decode(name, data, nil, func(value any) error {
+		if value != nil {
+			values = append(values, value)
+		}
+		return nil
+	})
+	return values, err
+}
+
+// decode hands each document to take, and gives its error that document's place.
+func decode(name string, data []byte, warn func(string), take func(value any) error) error {
 	text, fault := textfile.Decode(data)
 	if fault == nil {
 		fault = textfile.Crowded(text, maxValues)
 	}
 	if fault != nil {
-		return nil, fault.In(name)
+		return fault.In(name)
 	}
 	documents, isJSON := splitJSON(text)
 	if !isJSON {
 		documents = splitYAML(text)
 	}
 	if len(documents) > MaxObjects {
-		return nil, fmt.Errorf("%s:%d:1: %w", name, documents[MaxObjects].line, ErrTooMany)
+		return fmt.Errorf("%s:%d:1: %w", name, documents[MaxObjects].line, ErrTooMany)
 	}
-	var objects []*unstructured.Unstructured
 	size, values := 0, 0
 	for _, d := range documents {
 		place := func(fault *textfile.Fault) error {
@@ -58,7 +80,7 @@ func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstruc
 			var doubt *textfile.Fault
 			encoded, doubt, fault = toJSON(d.text)
 			if fault != nil {
-				return nil, place(fault)
+				return place(fault)
 			}
 			if doubt != nil && warn != nil {
 				warn(place(doubt).Error())
@@ -69,18 +91,18 @@ func Parse(name string, data []byte, warn func(string)) ([]*unstructured.Unstruc
 		values += bytes.Count(encoded, []byte(","))
 		if size > maxGrowth || values > maxValues {
 			message := fmt.Sprintf("by here aliases have taken the file over the limit of %d MiB or %d values. Split it up.", maxGrowth>>20, maxValues)
-			return nil, place(&textfile.Fault{Line: firstLine(d.text), Column: 1, Message: message})
+			return place(&textfile.Fault{Line: firstLine(d.text), Column: 1, Message: message})
 		}
 		var value any
 		err := kjson.Unmarshal(encoded, &value)
 		if err == nil {
-			objects, err = collect(objects, value, "", "")
+			err = take(value)
 		}
 		if err != nil {
-			return nil, place(&textfile.Fault{Line: firstLine(d.text), Column: 1, Message: err.Error() + "."})
+			return place(&textfile.Fault{Line: firstLine(d.text), Column: 1, Message: err.Error() + "."})
 		}
 	}
-	return objects, nil
+	return nil
 }
 
 func toJSON(text []byte) (encoded []byte, doubt, fault *textfile.Fault) {

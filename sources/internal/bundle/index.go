@@ -31,12 +31,15 @@ type index struct {
 
 type bundledSource struct {
 	Name string `json:"name"`
+	// ListedIn names the included Deckfile that has it, and is empty for the bundle's own.
+	ListedIn string `json:"listedIn,omitempty"`
 	// Request is a digest of the fields that decide what is fetched.
 	Request string `json:"request"`
 	// Namespace is set if the files hold only for a source with that namespace.
 	Namespace string `json:"namespace,omitempty"`
 	// Error says why the source couldn't be fetched when the bundle was made.
-	Error     string        `json:"error,omitempty"`
+	Error string `json:"error,omitempty"`
+	// Manifests holds the Deckfile of a source of type deck, unless that is the bundle's own.
 	Manifests []bundledFile `json:"manifests,omitempty"`
 	Chart     []bundledFile `json:"chart,omitempty"`
 	Values    []bundledFile `json:"values,omitempty"`

@@ -78,10 +78,10 @@ func (b *Bundle) Text() (text []byte, rewritten bool) {
 func (b *Bundle) Lock() []byte { return b.files[location.LockName] }
 
 // SourceFiles returns what was gathered for a source when the bundle was made.
-func (b *Bundle) SourceFiles(s deckfile.Source) (load.SourceFiles, error) {
+func (b *Bundle) SourceFiles(s deckfile.Source, listedIn string) (load.SourceFiles, error) {
 	want := request(s)
 	fits := func(stored bundledSource) bool {
-		return stored.Request == want && (stored.Namespace == "" || stored.Namespace == s.Namespace)
+		return stored.Request == want && stored.ListedIn == listedIn && (stored.Namespace == "" || stored.Namespace == s.Namespace)
 	}
 	// A request doesn't tell valueFiles from -f, though one name may mean two files there.
 	i := slices.IndexFunc(b.Sources, func(stored bundledSource) bool { return fits(stored) && stored.Name == s.Name })

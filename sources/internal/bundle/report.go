@@ -11,6 +11,7 @@ import (
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
+	"github.com/getdeck/deck/sources/internal/compose"
 	"github.com/getdeck/deck/sources/internal/load"
 )
 
@@ -37,16 +38,11 @@ func (d *Draft) Redact(report Report) error {
 	r.LearnFrom(report.Mask)
 	d.replaceSecrets(r)
 
-	// What the sources ask for may have changed with the text, and the index must match the new text.
-	file, err := deckfile.Parse("the redacted Deckfile", d.Text, deckfile.Options{Vars: d.Vars, Instance: report.Instance})
-	if err != nil {
+	if err := d.readAgain(report); err != nil {
 		return fmt.Errorf("replacing secrets broke the Deckfile, which happens when a secret is also one of its keywords: %w", err)
 	}
-	deck := file.Decks[report.DeckIndex]
-	d.Deck = deck.Name
 	for i := range d.Sources {
 		s := &d.Sources[i]
-		s.Source = deck.Sources[i]
 		if s.Err != nil {
 			s.Err = errors.New(r.Text(report.Mask.Text(s.Err.Error())))
 		}
@@ -54,6 +50,40 @@ func (d *Draft) Redact(report Report) error {
 	d.reportFiles = map[string]string{}
 	for name, text := range report.Files(r.Replaced()) {
 		d.reportFiles[r.Text(name)] = r.Text(text)
+	}
+	return nil
+}
+
+// readAgain takes the sources from the redacted Deckfiles. What they ask for may have changed with the text, and the
+// index must match the new text.
+func (d *Draft) readAgain(report Report) error {
+	root := compose.Deckfile{Name: "the redacted Deckfile", Text: d.Text}
+	file, err := deckfile.Parse(root.Name, root.Text, deckfile.Options{Vars: d.Vars, Instance: report.Instance})
+	if err != nil {
+		return err
+	}
+	d.Deck = file.Decks[report.DeckIndex].Name
+	// Lines may have moved, and names changed. But the Deckfiles are asked for in the order in which they were read.
+	included := slices.DeleteFunc(slices.Clone(d.Sources), func(s Source) bool { return s.Opened == 0 })
+	slices.SortFunc(included, func(a, b Source) int { return a.Opened - b.Opened })
+	open := func(deckfile.Source) (compose.Deckfile, error) {
+		if len(included) == 0 {
+			return compose.Deckfile{}, compose.ErrLeftUnread
+		}
+		next := included[0]
+		included = included[1:]
+		if len(next.Files.Manifests) == 0 {
+			return root, next.Err
+		}
+		text := next.Files.Manifests[0]
+		return compose.Deckfile{Name: text.Name, Origin: text.Name, Text: text.Data}, nil
+	}
+	inputs := compose.Inputs(compose.Options{Root: root, File: file, Deck: &file.Decks[report.DeckIndex], Instance: report.Instance, Open: open, Mask: report.Mask})
+	if len(inputs) != len(d.Sources) {
+		return errors.New("it no longer includes the same decks")
+	}
+	for i, input := range inputs {
+		d.Sources[i].Source = input.Source
 	}
 	return nil
 }
@@ -71,6 +101,9 @@ func (d *Draft) learnSecrets(r *redact.Redactor) {
 				}
 				return nil
 			})
+		}
+		for _, setting := range s.Vars {
+			r.Variable(setting.Name, setting.Value)
 		}
 		r.File("source "+s.Name, s.Content, redact.Manifest)
 		r.File("source "+s.Name, s.Values, redact.Values)
@@ -93,6 +126,9 @@ func (d *Draft) replaceSecrets(r *redact.Redactor) {
 		file.Name = r.Text(file.Name)
 		return file
 	})
+	for i := range d.Sources {
+		d.Sources[i].ListedIn = r.Text(d.Sources[i].ListedIn)
+	}
 	vars := map[string]string{}
 	for name, value := range d.Vars {
 		vars[r.Text(name)] = r.Variable(name, value)
@@ -116,7 +152,7 @@ func (d *Draft) mapFiles(change func(archive.File, redact.Kind) archive.File) {
 	d.Text = change(archive.File{Name: "the Deckfile", Data: d.Text}, redact.Deckfile).Data
 	for i := range d.Sources {
 		files := &d.Sources[i].Files
-		files.Manifests = changed(files.Manifests, redact.Manifest)
+		files.Manifests = changed(files.Manifests, d.Sources[i].kindOfManifests())
 	}
 	d.ClusterFiles = changed(d.ClusterFiles, redact.Other)
 	for i := range d.Sources {
@@ -125,4 +161,14 @@ func (d *Draft) mapFiles(change func(archive.File, redact.Kind) archive.File) {
 		files.SetFiles = changed(files.SetFiles, redact.Other)
 		files.Chart = changed(files.Chart, redact.Other)
 	}
+}
+
+func (s Source) kindOfManifests() redact.Kind {
+	switch s.Type {
+	case deckfile.Include:
+		return redact.Deckfile
+	case compose.PatchFile:
+		return load.PatchKind(s.Patches[0])
+	}
+	return redact.Manifest
 }

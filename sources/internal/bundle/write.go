@@ -34,8 +34,12 @@ type Draft struct {
 // Source is a source with its files, or with the reason why they couldn't be gathered.
 type Source struct {
 	deckfile.Source
-	Files load.SourceFiles
-	Err   error
+	// ListedIn names the included Deckfile that has it, or is empty.
+	ListedIn string
+	// Opened is that of its compose.Input.
+	Opened int
+	Files  load.SourceFiles
+	Err    error
 }
 
 // Write writes the archive. Its bytes depend only on the draft.
@@ -87,7 +91,7 @@ func (d *Draft) layOut() ([]archive.File, error) {
 	contents.ClusterFiles = add("cluster", d.ClusterFiles)
 	for i, s := range d.Sources {
 		folder := "sources/" + numbered(i, s.Name)
-		stored := bundledSource{Name: s.Name, Request: request(s.Source), Namespace: s.Files.Namespace}
+		stored := bundledSource{Name: s.Name, ListedIn: s.ListedIn, Request: request(s.Source), Namespace: s.Files.Namespace}
 		stored.Manifests = add(folder+"/manifests", s.Files.Manifests)
 		stored.Chart = add(folder+"/chart", s.Files.Chart)
 		stored.Values = add(folder+"/values", s.Files.Values)

@@ -20,6 +20,8 @@ type Fetcher struct {
 	Memory *Memory
 	// Lock is nil if there is none. Set it before fetching anything that it pins.
 	Lock []Pin
+	// Inherited holds the pins of included decks, for what Lock lacks.
+	Inherited []Pin
 	// Locking says that what Lock lacks is about to be added to it.
 	Locking bool
 	Warn    func(string)
@@ -88,8 +90,12 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 	// A Deckfile's own repository is fetched before its lock is known, and may be pinned to another commit as a source.
 	var pinned *Pin
 	key := request.key()
-	if i := slices.IndexFunc(f.Lock, func(p Pin) bool { return p.key() == key }); i >= 0 {
-		pinned = &f.Lock[i]
+	for _, pins := range [][]Pin{f.Inherited, f.Lock} {
+		if i := slices.IndexFunc(pins, func(p Pin) bool { return p.key() == key }); i >= 0 {
+			pinned = &pins[i]
+		}
+	}
+	if pinned != nil {
 		key = key + "\x00pinned"
 	}
 	result, err := f.contents.do(key, func() (fetched, error) {

@@ -61,6 +61,7 @@ func gatherKustomize(ctx context.Context, r *location.Resolver, s deckfile.Sourc
 		return SourceFiles{}, cmp.Or(files.reads.mistake, fmt.Errorf("kustomize can't build %s: %s", dir, fetch.Display(err.Error())))
 	}
 	built := oneManifest(fetch.Display(s.Ref), text)
+	built.Inputs = files.reads.inOrder
 	built.RenderedValues = files.charts.values
 	if files.charts.usesSourceNamespace {
 		built.Namespace = s.Namespace

@@ -12,6 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/getdeck/deck/internal/textfile"
+	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/location"
 )
 
@@ -50,11 +51,21 @@ func (k *kustomizeFiles) readGuarded(file location.Place) ([]byte, error) {
 		return nil, err
 	}
 	k.reads.files[location.RealPath(file.Path)] = data
+	k.reads.inOrder = append(k.reads.inOrder, archive.File{Name: nearby(file), Data: data})
 	if fault := textfile.Expansion(data); fault != nil {
 		k.refusal = fault.In(file.String())
 		return nil, k.refusal
 	}
 	return data, nil
+}
+
+// nearby names a file on this machine from the working folder, since kustomize asks for each by its absolute path.
+func nearby(file location.Place) string {
+	name, err := filepath.Rel(location.RealPath("."), file.Path)
+	if file.URL != nil || file.Repository != "" || err != nil || !filepath.IsLocal(name) {
+		return file.String()
+	}
+	return name
 }
 
 func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {

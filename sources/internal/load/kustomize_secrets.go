@@ -10,6 +10,7 @@ import (
 
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/textfile"
+	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/location"
 )
 
@@ -17,6 +18,8 @@ import (
 // Secret to learn from.
 type kustomizeReads struct {
 	files map[string][]byte
+	// inOrder has those of them that people have written, under the names that they know.
+	inOrder []archive.File
 	// envFiles and secretFiles are those that a secretGenerator names.
 	envFiles, secretFiles []string
 	// secretPatches are the inline patches that may be for a Secret.

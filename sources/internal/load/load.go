@@ -20,6 +20,8 @@ type SourceFiles struct {
 	Namespace string
 	// RenderedValues holds the values that went into Manifests. A bundle stores none, but a report learns their secrets.
 	RenderedValues []archive.File
+	// Inputs holds the files that Manifests was built from, which a bundle doesn't store either.
+	Inputs []archive.File
 }
 
 // Source is a source with what it installs.

@@ -38,6 +38,14 @@ func (p Place) String() string {
 	return p.Repository + "//" + filepath.ToSlash(inner)
 }
 
+// Is reports whether two places are the same file, and with the same limits of trust.
+func (p Place) Is(other Place) bool {
+	if p.URL != nil || other.URL != nil {
+		return p.URL != nil && other.URL != nil && p.URL.String() == other.URL.String()
+	}
+	return p.Root == other.Root && RealPath(p.Path) == RealPath(other.Path)
+}
+
 // IsDir reports whether p is a folder on disk.
 func (p Place) IsDir() bool {
 	info, err := os.Stat(p.Path)

@@ -33,8 +33,20 @@ type Resolver struct {
 	Trust  bool
 	Agreed []string
 
-	submodules submodules
+	// shared, if set, is the resolver that this one was made from, which knows the submodules of every checkout.
+	shared *Resolver
+	own    submodules
 }
+
+// For returns a resolver for a Deckfile that this one's includes. What comes from elsewhere stays so, whatever it includes.
+func (r *Resolver) For(deckfile, base Place) *Resolver {
+	return &Resolver{
+		Fetcher: r.Fetcher, Warn: r.Warn, Reading: r.Reading, Trust: r.Trust, shared: cmp.Or(r.shared, r),
+		Deckfile: deckfile, Base: base, Foreign: r.Foreign || base.URL != nil || base.Root != "",
+	}
+}
+
+func (r *Resolver) submodules() *submodules { return &cmp.Or(r.shared, r).own }
 
 // Locate resolves a source's ref, path and targetRevision against base, checking out a git ref.
 func (r *Resolver) Locate(ctx context.Context, base Place, ref, path, revision string) (Place, error) {

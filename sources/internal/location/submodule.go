@@ -35,16 +35,16 @@ type submodule struct {
 }
 
 func (r *Resolver) noteSubmodules(top Place, tree *fetch.Tree, usersOwn bool) {
-	r.submodules.Lock()
-	defer r.submodules.Unlock()
-	if r.submodules.byFolder == nil {
-		r.submodules.byFolder = map[string]*submodule{}
+	r.submodules().Lock()
+	defer r.submodules().Unlock()
+	if r.submodules().byFolder == nil {
+		r.submodules().byFolder = map[string]*submodule{}
 	}
 	for _, s := range tree.Submodules {
 		folder := top
 		folder.Path = filepath.Join(top.Path, s.Path)
-		if r.submodules.byFolder[folder.Path] == nil {
-			r.submodules.byFolder[folder.Path] = &submodule{Submodule: s, folder: folder, parent: tree, inUsersOwn: usersOwn}
+		if r.submodules().byFolder[folder.Path] == nil {
+			r.submodules().byFolder[folder.Path] = &submodule{Submodule: s, folder: folder, parent: tree, inUsersOwn: usersOwn}
 		}
 	}
 }
@@ -63,7 +63,7 @@ func (s *submodules) none() bool {
 
 // IsSubmodule reports whether a slash-separated path from dir names a submodule, fetched or not.
 func (r *Resolver) IsSubmodule(dir Place, name string) bool {
-	return !r.submodules.none() && r.submodules.at(RealPath(filepath.Join(dir.Path, name))) != nil
+	return !r.submodules().none() && r.submodules().at(RealPath(filepath.Join(dir.Path, name))) != nil
 }
 
 // Reach fetches the submodules on the way to a place, also by links, and the place itself if it is one.
@@ -74,7 +74,7 @@ func (r *Resolver) Reach(ctx context.Context, file Place) error {
 // eachSubmoduleTo calls enter for each submodule on the way to a place, before it looks inside.
 func (r *Resolver) eachSubmoduleTo(file Place, enter func(*submodule) error) error {
 	inner, err := filepath.Rel(file.Root, file.Path)
-	if file.Repository == "" || err != nil || r.submodules.none() {
+	if file.Repository == "" || err != nil || r.submodules().none() {
 		return nil
 	}
 	at, steps := file.Root, strings.Split(filepath.ToSlash(inner), "/")
@@ -90,7 +90,7 @@ func (r *Resolver) eachSubmoduleTo(file Place, enter func(*submodule) error) err
 			continue
 		}
 		at = next
-		if s := r.submodules.at(at); s != nil {
+		if s := r.submodules().at(at); s != nil {
 			if err := enter(s); err != nil {
 				return err
 			}
