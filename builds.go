@@ -1,6 +1,7 @@
 package deck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/pods"
@@ -49,9 +51,7 @@ func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 		case errors.Is(err, sources.ErrNoContext):
 			j.options.Warn(fmt.Sprintf("the image %s isn't built, since %v. The cluster has to pull it.", b.Image, err))
 		case err == nil:
-			j.specs = append(j.specs, build.Spec{
-				Build: b, Folder: folder, DockerfilePath: dockerfile, Environment: j.environment(), Deck: j.Target.Namespace + "/" + j.Target.Name,
-			})
+			j.specs = append(j.specs, j.specOf(b, folder, dockerfile))
 		case plan == nil && len(j.options.Only) == 0 || plan != nil && slices.Contains(plan.Builds(), b.Image):
 			return workspace.Usage(err)
 		default:
@@ -59,6 +59,17 @@ func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 		}
 	}
 	return nil
+}
+
+// specOf gives an included deck's build the same tags whichever deck or instance includes it, so that they don't
+// restart each other's pods.
+func (j *job) specOf(b deckfile.Build, folder, dockerfile string) build.Spec {
+	spec := build.Spec{Build: b, Folder: folder, DockerfilePath: dockerfile, Environment: j.environment()}
+	spec.Deck = cmp.Or(b.IncludedFrom, j.Target.Namespace+"/"+j.Target.Name)
+	if namespace, _, _ := strings.Cut(spec.Deck, "/"); j.ByContext() && namespace != j.Target.Namespace && !strings.Contains(namespace, j.Instance()) {
+		spec.Environment.Instance = ""
+	}
+	return spec
 }
 
 // beginBuilds starts on the images that a plan needs, or on all if there is no plan yet. They are delivered once

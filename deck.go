@@ -1,5 +1,6 @@
 // Package deck does from Go what the deck command does: it takes a Deckfile and gives a running Kubernetes
-// environment. [Get] brings one up, [Plan] and [Status] look without changing anything, and [Remove],
+// environment. [Get] brings one up, [Plan], [Render], [Diff] and [Status] look without changing anything, and
+// [Remove],
 // [RemoveSources], [RemoveCluster] and [Stop] take it down. [Dev] keeps one up to date with its files, and [Logs] and
 // [Forward] reach its pods. Package decktest gives a test an environment of its own.
 //
@@ -44,6 +45,8 @@ type Options struct {
 	Name string
 	// Vars sets the Deckfile's variables, and wins over DECK_VAR_ in the environment.
 	Vars map[string]string
+	// VarFiles names YAML files that map variables to values. A later one wins, and DECK_VAR_ wins over them all.
+	VarFiles []string
 	// Instance names a separate environment from the same Deckfile, with a cluster and ports of its own.
 	// In a cluster that deck only connects to, it has a namespace of its own.
 	Instance string
@@ -51,7 +54,8 @@ type Options struct {
 	Provider string
 	// Context uses that context of the kubeconfig, in place of the Deckfile's cluster.
 	Context string
-	// Only limits Get, Dev and Plan to these sources and all that they need, and Logs to these alone.
+	// Only limits Get, Dev, Plan, Diff and Render to these sources and all that they need, and Logs to these alone.
+	// An included deck is named as a whole, or by its sources, as in platform/cert-manager.
 	Only []string
 	// Registry, as HOST/PREFIX, is where the deck's builds are pushed to. Without it, they are loaded into the nodes.
 	Registry string
@@ -74,6 +78,8 @@ type Options struct {
 	DeleteClaims bool
 	// NoHooks skips the delete hooks of the charts that Remove uninstalls, or that Get prunes.
 	NoHooks bool
+	// ShowSecrets makes Render leave the secrets in its objects.
+	ShowSecrets bool
 	// Follow makes Logs go on until its context ends, and Since, if not zero, leaves out the lines that are older.
 	Follow bool
 	Since  time.Duration
@@ -150,7 +156,7 @@ func openWith(ctx context.Context, options Options, watching workspace.Watching)
 	}
 	o := options.withDefaults().behind(redact.From(ctx))
 	w, err := workspace.Open(ctx, workspace.Options{
-		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
+		Location: o.Location, Name: o.Name, Vars: o.Vars, VarFiles: o.VarFiles, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
 		Only: o.Only, TTL: o.TTL, Timeout: o.Timeout, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,
 		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust, Watching: watching,
 	})

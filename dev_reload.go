@@ -15,7 +15,15 @@ import (
 // time and don't move under an edit of something else.
 func (s *session) open(ctx context.Context) (*job, error) {
 	s.files = &watch.Files{}
-	return openWith(ctx, s.options, workspace.Watching{Reading: s.files.Note, Memory: &s.fetched})
+	j, err := openWith(ctx, s.options, workspace.Watching{Reading: s.files.Note, Memory: &s.fetched})
+	if err != nil {
+		return nil, err
+	}
+	if err := j.Compose(ctx); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
 }
 
 // reload reads the Deckfile and its sources again.

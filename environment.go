@@ -68,6 +68,13 @@ func newEnvironment(ctx context.Context) *Environment {
 	return &Environment{mask: redact.From(ctx), Cluster: &provider.Cluster{Ports: []provider.Port{}}, Sources: []installer.SourceStatus{}, URLs: []string{}}
 }
 
+// compose reads the decks that the job's includes, and describes the deck in an environment, even if that fails.
+func (j *job) compose(ctx context.Context, env *Environment) error {
+	err := j.Compose(ctx)
+	env.setDeck(j)
+	return err
+}
+
 // setDeck fills in what is known before any cluster is.
 func (e *Environment) setDeck(j *job) {
 	e.Deck = j.Deck.Name

@@ -32,7 +32,9 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 	}
 	defer j.Close()
 	defer worker.Keep()() // the install renders the charts again
-	env.setDeck(j)
+	if err := j.compose(ctx, env); err != nil {
+		return env, err
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	builder := newBuilder(ctx, j.options)

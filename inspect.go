@@ -25,10 +25,7 @@ func Plan(ctx context.Context, options Options) (_ *PlannedDeck, err error) {
 		return nil, err
 	}
 	defer j.Close()
-	if err := j.TrustSources(); err != nil {
-		return nil, err
-	}
-	plan, err := j.Plan(ctx)
+	plan, err := j.readAndPlan(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +35,8 @@ func Plan(ctx context.Context, options Options) (_ *PlannedDeck, err error) {
 	for _, warning := range described.Warnings {
 		j.options.Warn(warning)
 	}
+	rendered, _ := plan.Render(ctx) // the plan says which charts fail
+	j.warnOfUnknownFields(rendered)
 	var problems []error
 	for i, source := range described.Sources {
 		described.Sources[i] = hidePlanned(redact.From(ctx), source)
@@ -46,6 +45,17 @@ func Plan(ctx context.Context, options Options) (_ *PlannedDeck, err error) {
 		}
 	}
 	return &PlannedDeck{Deck: j.Deck.Name, Sources: described.Sources}, errors.Join(problems...)
+}
+
+// readAndPlan reads all of a deck, and plans it with no cluster.
+func (j *job) readAndPlan(ctx context.Context) (*installer.Plan, error) {
+	if err := j.Compose(ctx); err != nil {
+		return nil, err
+	}
+	if err := j.TrustSources(); err != nil {
+		return nil, err
+	}
+	return j.Plan(ctx)
 }
 
 // Status returns each source's state now, and why it isn't ready. It changes nothing, and a source that isn't ready is
@@ -59,7 +69,9 @@ func Status(ctx context.Context, options Options) (_ *Environment, err error) {
 		return env, err
 	}
 	defer j.Close()
-	env.setDeck(j)
+	if err := j.compose(ctx, env); err != nil {
+		return env, err
+	}
 	if err := j.TrustSources(); err != nil {
 		return env, err
 	}

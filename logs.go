@@ -68,7 +68,7 @@ func Logs(ctx context.Context, options Options) (err error) {
 	if options.Since > 0 {
 		since = time.Now().Add(-options.Since)
 	}
-	logs := j.logs(live, j.options.Only, since)
+	logs := j.logs(live, j.OnlyPatterns(), since)
 	if options.Follow {
 		logs.Follow(ctx, j.crashed)
 		return nil

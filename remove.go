@@ -112,7 +112,7 @@ func (j *job) removeSources(ctx context.Context, state provider.State, result *C
 		return err
 	}
 	result.Cluster = cluster.Name
-	result.Removal, err = installer.RemoveSources(ctx, workspace.ForInstaller(cluster), j.Target, sources, j.installerOptions())
+	result.Removal, err = installer.RemoveSources(ctx, workspace.ForInstaller(cluster), j.Target, j.OnlyPatterns(), j.installerOptions())
 	if errors.Is(err, installer.ErrNotInstalled) {
 		result.Summary = fmt.Sprintf("Nothing of %s is installed, so there is nothing to remove.", names)
 		return nil

@@ -69,7 +69,7 @@ func hasVanished(ctx context.Context, records inventory.Records, existing *kube.
 // warnOfSwitchedOff names each source that no longer belongs to the run, and that pruning leaves alone.
 func (c *deckClient) warnOfSwitchedOff(order *plan.Plan, stored inventory.Records) {
 	for _, source := range order.Stages {
-		if source.Skip && stored.Of(source.Name).HoldsAnything() {
+		if source.Skip && stored.Lists(source.Patterns()) {
 			c.Warn(fmt.Sprintf("source %q is switched off, but is still installed. deck remove --only %s removes it.", source.Name, source.Name))
 		}
 	}

@@ -36,7 +36,7 @@ func connect(ctx context.Context, cluster Cluster, deck Deck, mask *redact.Redac
 		}
 	}
 	var err error
-	c.client, err = kube.Connect(ctx, cluster.Config, kube.Options{Timeout: c.Timeout, Info: c.Info, Warn: c.Warn})
+	c.client, err = kube.Connect(ctx, cluster.Config, kube.Options{DryRun: cluster.dryRun, Timeout: c.Timeout, Info: c.Info, Warn: c.Warn})
 	return c, err
 }
 

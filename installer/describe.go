@@ -65,7 +65,7 @@ func (p *Plan) Describe() Description {
 	d := Description{Sources: []PlannedSource{}, Warnings: slices.Compact(slices.Clone(p.order.Warnings))}
 	for i, s := range p.order.Stages {
 		source := PlannedSource{
-			Name: s.Name, Type: string(s.Type), Namespace: s.Namespace, Skipped: s.Skipped, DependsOn: s.DependsOn,
+			Name: s.Name, Type: string(s.Type), Namespace: s.Namespace, Skipped: s.Skipped, DependsOn: s.Source.Dependencies(),
 			GaveWay: s.GaveWay, SleepSeconds: s.Sleep.Seconds(), Objects: []PlannedObject{},
 		}
 		if s.Follows != nil {

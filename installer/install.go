@@ -52,26 +52,18 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 	if err == nil {
 		err = c.confirmPlaceholders(ledger)
 	}
+	if err == nil {
+		err = c.recordPlan(ctx, deck, ledger, existing)
+	}
 	if err != nil {
-		return nil, err
-	}
-	if !ledger.Installed || len(c.deck.Only) == 0 {
-		ledger.SetKnowsSharing()
-	}
-	stored := ledger.All()
-	c.warnOfSwitchedOff(deck.Order, stored)
-	noteSourcesMadeAnew(ctx, deck.Order, ledger, stored, existing)
-	if err := ledger.Record(ctx, deck.Records(), existing); err != nil {
 		return nil, err
 	}
 
 	summaries, err := engine.Install(ctx, deck, c.engineOptions(ledger, existing))
 	result := newResult(summaries, deck.Order)
-	// A Deckfile that lost its sources key is more likely cut short than meant to be empty.
-	if err == nil && c.deck.Sources != nil {
+	if err == nil && c.prunes() {
 		var pruned prune.Result
-		wanted := prune.Wanted{Records: deck.Records(), Stages: deck.Order.Stages, Partial: len(c.deck.Only) > 0, BeforePrune: c.BeforePrune}
-		pruned, err = c.pruner(ledger, lease).Prune(ctx, wanted)
+		pruned, err = c.pruner(ledger, lease).Prune(ctx, c.wanted(deck))
 		result.Removal = newRemoval(pruned)
 	}
 	if err == nil && len(c.deck.Only) == 0 {
@@ -87,6 +79,24 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 		c.Warn(fmt.Sprintf("the inventory can't be updated: %v", flushErr))
 	}
 	return result, err
+}
+
+// recordPlan notes in the ledger what the run is about to write, and what has to run again.
+func (c *deckClient) recordPlan(ctx context.Context, deck *engine.Deck, ledger *inventory.Ledger, existing *kube.Existing) error {
+	if !ledger.Installed || len(c.deck.Only) == 0 {
+		ledger.SetKnowsSharing()
+	}
+	stored := ledger.All()
+	c.warnOfSwitchedOff(deck.Order, stored)
+	noteSourcesMadeAnew(ctx, deck.Order, ledger, stored, existing)
+	return ledger.Record(ctx, deck.Records(), existing)
+}
+
+// prunes is false for a Deckfile that has lost its sources key, which is more likely cut short than meant to be empty.
+func (c *deckClient) prunes() bool { return c.deck.Sources != nil }
+
+func (c *deckClient) wanted(deck *engine.Deck) prune.Wanted {
+	return prune.Wanted{Records: deck.Records(), Stages: deck.Order.Stages, Partial: len(c.deck.Only) > 0, BeforePrune: c.BeforePrune}
 }
 
 // ensureHome makes the deck's namespace if it is missing, since the inventory is kept there.

@@ -50,6 +50,8 @@ type Cluster struct {
 	HostPorts map[int]int
 	// NodeStarts says when each node was last started, where that is known. What a pod reported before then is void.
 	NodeStarts map[string]time.Time
+
+	dryRun bool
 }
 
 // Options says how to go about it.

@@ -11,12 +11,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/engine"
 	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
 	"github.com/getdeck/deck/internal/manifest"
+	"github.com/getdeck/deck/internal/patches"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/render"
 	"github.com/getdeck/deck/internal/worker"
@@ -49,10 +51,14 @@ func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Pla
 	p.input.Builds = deck.Builds
 	p.input.Produces = health.New(deck.Readiness).Secrets
 	p.input.Sources = make([]plan.Source, count)
-	problems := make([]error, count)
+	lists, problems := deck.parsePatches()
+	if len(problems) > 0 {
+		return nil, masked(p.mask, errors.Join(problems...))
+	}
+	problems = make([]error, count)
 	var group sync.WaitGroup
 	for i := range deck.Sources {
-		group.Go(func() { problems[i] = p.addSource(ctx, i, timeout) })
+		group.Go(func() { problems[i] = p.addSource(ctx, i, lists[i], timeout) })
 	}
 	group.Wait()
 	if ctx.Err() != nil {
@@ -74,7 +80,8 @@ func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Pla
 	if len(p.order.Nodes) > manifest.MaxObjects+2*count {
 		return nil, manifest.ErrTooMany
 	}
-	problems = append(problems, err, p.checkReleaseNames())
+	problems = append(problems, p.checkPatches(ctx, lists, problems)...)
+	problems = append(problems, err, p.checkReleaseNames(), p.checkComposed())
 	if err = errors.Join(problems...); err == nil {
 		return p, nil
 	}
@@ -85,10 +92,10 @@ func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Pla
 	return p, err
 }
 
-func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) error {
+func (p *Plan) addSource(ctx context.Context, i int, list patches.List, timeout time.Duration) error {
 	loaded, in := p.deck.Sources[i], &p.input.Sources[i]
 	in.Source = loaded.Source
-	in.Namespace = p.deck.namespaceFor(loaded.Namespace)
+	in.Namespace = list.Namespace
 	in.WaitFor = slices.Clone(in.WaitFor)
 	for j := range in.WaitFor {
 		in.WaitFor[j].Namespace = p.deck.namespaceFor(cmp.Or(in.WaitFor[j].Namespace, in.Namespace))
@@ -96,12 +103,16 @@ func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) erro
 	if loaded.Err != nil {
 		return loaded.Err
 	}
-	for _, o := range object.WithNames(loaded.Objects) {
+	objects, err := list.ApplyToAll(loaded.Objects)
+	if err != nil {
+		return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
+	}
+	for _, o := range object.WithNames(objects) {
 		in.Entries = append(in.Entries, plan.Entry{Object: o})
 	}
 	if loaded.Release != nil {
 		c := &p.charts[i]
-		c.Chart = release.Chart{Release: loaded.Release, Namespace: in.Namespace, TemplateOnly: loaded.TemplateOnly, Timeout: in.Timeout}
+		c.Chart = release.Chart{Release: loaded.Release, Namespace: in.Namespace, TemplateOnly: loaded.TemplateOnly, Timeout: in.Timeout, Patches: list}
 		in.IsChart = true
 		in.MustBeReady = c.Wait
 		p.mask.LearnValues(c.Values)
@@ -114,7 +125,7 @@ func (p *Plan) addSource(ctx context.Context, i int, timeout time.Duration) erro
 		}
 		p.crds[i] = preview.CRDs
 		// Only a build, or a dependency that is made anew, can give those hooks a reason to run.
-		if len(p.deck.Builds) > 0 || len(in.DependsOn) > 0 {
+		if len(p.deck.Builds) > 0 || len(in.Dependencies()) > 0 {
 			upgrade, removal := bounded.LaterHooks(ctx)
 			c.UpgradeHooks = upgrade
 			in.HookImages = slices.Concat(upgrade.Images, removal.Images)
@@ -138,6 +149,10 @@ func (p *Plan) prepareEntries(source int, entries []plan.Entry) []plan.Entry {
 		}
 	}
 	return entries
+}
+
+func (d Deck) namespaceOf(s deckfile.Source) string {
+	return d.namespaceFor(cmp.Or(s.Namespace, s.Included.Namespace))
 }
 
 func (d Deck) namespaceFor(name string) string {
@@ -174,6 +189,16 @@ func (p *Plan) checkReleaseNames() error {
 				return fmt.Errorf("%s: sources %q and %q are both the Helm release %s. Give each a releaseName of its own", s.Pos, other, s.Name, c.ID())
 			}
 			owners[c.ID()] = s.Name
+		}
+	}
+	return nil
+}
+
+// checkComposed keeps a deck that hasn't been read from counting as empty, which would prune it.
+func (p *Plan) checkComposed() error {
+	for _, s := range p.order.Stages {
+		if s.Type == deckfile.Include && s.Skipped == "" {
+			return fmt.Errorf("%s: the deck of source %q hasn't been read. sources.Project.Compose does that", s.Pos, s.Name)
 		}
 	}
 	return nil

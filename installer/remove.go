@@ -18,11 +18,12 @@ func Remove(ctx context.Context, cluster Cluster, deck Deck, options Options) (R
 	return withPruner(ctx, cluster, deck, options, removeAll)
 }
 
-// RemoveSources is Remove for some of the deck's sources, by name. It returns ErrNotInstalled if the inventory has
-// nothing of them. When Install makes one anew, the Jobs of the sources that depend on it run again.
+// RemoveSources is Remove for some of the deck's sources, by name. "platform/" means all of that included deck.
+// It returns ErrNotInstalled if the inventory has nothing of them.
+// When Install makes one anew, the Jobs of the sources that depend on it run again.
 func RemoveSources(ctx context.Context, cluster Cluster, deck Deck, sources []string, options Options) (Removal, error) {
 	return withPruner(ctx, cluster, deck, options, func(ctx context.Context, pruner prune.Pruner) (prune.Result, error) {
-		if !pruner.Ledger.All().Of(sources...).HoldsAnything() {
+		if !pruner.Ledger.All().Lists(sources) {
 			return prune.Result{}, ErrNotInstalled
 		}
 		return pruner.RemoveSources(ctx, sources)

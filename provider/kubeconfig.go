@@ -30,6 +30,8 @@ func kubeconfigFiles() []string {
 	return files
 }
 
+var errNoCurrentContext = errors.New("your kubeconfig has no current context. Pass --context NAME, or --provider k3d to make a cluster")
+
 func loadContext(name string) (string, *rest.Config, error) {
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: kubeconfigFiles()}
 	kubeconfig, err := rules.Load()
@@ -38,7 +40,7 @@ func loadContext(name string) (string, *rest.Config, error) {
 	}
 	name = cmp.Or(name, kubeconfig.CurrentContext)
 	if name == "" {
-		return "", nil, errors.New("your kubeconfig has no current context. Pass --context NAME, or --provider k3d to make a cluster")
+		return "", nil, errNoCurrentContext
 	}
 	if kubeconfig.Contexts[name] == nil {
 		return "", nil, fmt.Errorf("your kubeconfig has no context %q.%s", name, suggest.HintOrList(name, slices.Sorted(maps.Keys(kubeconfig.Contexts))))

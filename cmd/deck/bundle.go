@@ -40,6 +40,9 @@ type archiveResult struct {
 
 func (c *invocation) bundle(ctx context.Context) error {
 	return c.withDeckfile(ctx, func(w *workspace.Workspace) error {
+		if err := w.Compose(ctx); err != nil {
+			return err
+		}
 		if err := w.TrustAll(); err != nil {
 			return err
 		}
@@ -62,6 +65,7 @@ func (c *invocation) bundle(ctx context.Context) error {
 
 func (c *invocation) report(ctx context.Context) error {
 	return c.withDeckfile(ctx, func(w *workspace.Workspace) (err error) {
+		_ = w.Compose(ctx) // a report makes do with what can be read, and says what can't
 		if err := w.TrustAll(); err != nil {
 			return err
 		}

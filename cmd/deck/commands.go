@@ -23,7 +23,7 @@ type command struct {
 }
 
 const (
-	deckFlags    = "name var instance offline trust no-input "
+	deckFlags    = "name var var-file instance offline trust no-input "
 	clusterFlags = deckFlags + "provider context no-cluster "
 )
 
@@ -42,6 +42,10 @@ func commands() []command {
 			[]string{"deck status", "deck status -o json"}, clusterFlags, nil, (*invocation).status},
 		{"plan", "[LOCATION]", "Show what waits for what and why, with no cluster",
 			[]string{"deck plan", "deck plan -o mermaid"}, clusterFlags + "only", nil, (*invocation).plan},
+		{"diff", "[LOCATION]", "Show what get would change, without changing anything",
+			[]string{"deck diff", "deck diff --context staging --exit-code"}, clusterFlags + "only timeout no-hooks registry exit-code", nil, (*invocation).diff},
+		{"render", "[LOCATION]", "Print the deck's objects as YAML, in an order that works, with no cluster",
+			[]string{"deck render | kubeconform", "deck render --var-file ci.yaml --show-secrets"}, clusterFlags + "only show-secrets", nil, (*invocation).render},
 		{"remove", "[LOCATION]", "Remove a deck, one of its sources, or the whole cluster",
 			[]string{"deck remove --name shop", "deck remove --only db", "deck remove --cluster"}, clusterFlags + "cluster only timeout no-hooks", nil, (*invocation).remove},
 		{"stop", "[LOCATION]", "Stop the cluster, keeping its data", []string{"deck stop"}, clusterFlags, nil, (*invocation).stop},
@@ -103,6 +107,7 @@ func (c *invocation) dispatch(ctx context.Context, args []string) error {
 				if err := c.parse(cmd.name); err != nil {
 					return workspace.Usage(err)
 				}
+				c.pickName()
 				return cmd.run(c, ctx)
 			},
 		})

@@ -44,6 +44,9 @@ func (c *invocation) list(ctx context.Context) error {
 
 func (c *invocation) validate(ctx context.Context) error {
 	return c.withDeckfile(ctx, func(w *workspace.Workspace) error {
+		if err := w.CheckIncludes(ctx); err != nil {
+			return err
+		}
 		decks := c.summarize(w)
 		count := 0
 		for _, deck := range decks {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,14 +16,15 @@ import (
 
 // settings holds the flags of every command.
 type settings struct {
-	name, instance, provider, context, output, file, registry string
+	instance, provider, context, output, file, registry string
 
-	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks, follow bool
+	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks, follow, exitCode, showSecrets bool
 
-	varFlags, onlyFlags             cli.StringSlice
-	timeoutFlag, ttlFlag, sinceFlag string
+	nameFlags, varFlags, varFiles, onlyFlags cli.StringSlice
+	timeoutFlag, ttlFlag, sinceFlag          string
 
 	// parse fills these in.
+	name                string
 	vars                map[string]string
 	only                []string
 	timeout, ttl, since time.Duration
@@ -37,7 +39,7 @@ func (c *invocation) flags() []cli.Flag {
 	}
 	var ignored bool
 	return []cli.Flag{
-		text(&c.name, "name", "use the deck called `NAME`"),
+		&cli.StringSliceFlag{Name: "name", Usage: "use the deck called `NAME`", Destination: &c.nameFlags, KeepSpace: true},
 		flag(&c.wait, "wait", "wait until every source is ready", "W"),
 		text(&c.timeoutFlag, "timeout", "give each source this `DURATION`, or this many seconds (default 5m)", "T"),
 		flag(&c.cluster, "cluster", "delete the cluster, with all that it holds"),
@@ -45,6 +47,7 @@ func (c *invocation) flags() []cli.Flag {
 		text(&c.context, "context", "use this kubeconfig `CONTEXT`, not the Deckfile's cluster"),
 		text(&c.provider, "provider", "use this `PROVIDER`, such as k3d, kind, bare or kubectlctx"),
 		&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", Destination: &c.varFlags, KeepSpace: true},
+		&cli.StringSliceFlag{Name: "var-file", Usage: "set variables from this YAML `FILE`; a later one wins", Destination: &c.varFiles, KeepSpace: true, TakesFile: true},
 		&cli.StringSliceFlag{Name: "only", Usage: "work only on this `SOURCE`; an install adds all that it needs", Destination: &c.onlyFlags},
 		text(&c.registry, "registry", "push the deck's builds to `HOST/PREFIX`, and run them from there"),
 		flag(&c.follow, "follow", "go on, through new pods and restarts", "f"),
@@ -53,6 +56,8 @@ func (c *invocation) flags() []cli.Flag {
 		text(&c.ttlFlag, "ttl", "let deck gc remove the environment after this `DURATION`"),
 		flag(&c.recreate, "recreate", "delete the cluster and make it anew"),
 		flag(&c.noHooks, "no-hooks", "skip the delete hooks of the charts that are uninstalled"),
+		flag(&c.exitCode, "exit-code", "exit with 3 if there are changes"),
+		flag(&c.showSecrets, "show-secrets", "print the values of secrets"),
 		flag(&c.update, "update", "move the pins to what is current"),
 		flag(&c.dryRun, "dry-run", "only list what would be removed"),
 		text(&c.file, "file", "write to this `PATH`"),
@@ -101,6 +106,18 @@ func (s *settings) parse(command string) (err error) {
 	}
 	s.ttl, err = positiveDuration("--ttl", s.ttlFlag)
 	return err
+}
+
+// pickName takes the last --name, as Getdeck does.
+func (c *invocation) pickName() {
+	names := c.nameFlags.Value()
+	if len(names) == 0 {
+		return
+	}
+	c.name = names[len(names)-1]
+	if slices.ContainsFunc(names, func(name string) bool { return !strings.EqualFold(name, c.name) }) {
+		c.Warn(fmt.Sprintf("--name is given more than once, and only %q is used. To install one deck on top of another, give it a source such as {type: deck, deck: %s}.", c.name, names[0]))
+	}
 }
 
 func positiveDuration(flag, text string) (time.Duration, error) {

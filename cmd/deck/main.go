@@ -27,6 +27,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitChanges     = 3
 	exitInterrupted = 130
 )
 
@@ -58,6 +59,9 @@ func run(ctx context.Context, console *ui.Console, args []string) int {
 	switch {
 	case err == nil:
 		status = 0
+	case errors.Is(err, errChanges):
+		status = exitChanges
+		err = nil
 	case ctx.Err() != nil:
 		status = exitInterrupted
 		err = errors.New("interrupted. Run the same command again to carry on")

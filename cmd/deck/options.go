@@ -13,9 +13,9 @@ import (
 // options turns the flags and the console into the options of package deck.
 func (c *invocation) options(ctx context.Context) deck.Options {
 	return deck.Options{
-		Location: cmp.Or(c.args...), Name: c.name, Vars: c.vars, Instance: c.instance, Provider: c.provider, Context: c.context,
+		Location: cmp.Or(c.args...), Name: c.name, Vars: c.vars, VarFiles: c.varFiles.Value(), Instance: c.instance, Provider: c.provider, Context: c.context,
 		Only: c.only, Offline: c.offline, Trust: c.trust, Wait: c.wait, Timeout: c.timeout, TTL: c.ttl, Recreate: c.recreate,
-		NoHooks: c.noHooks, Registry: c.registry, Follow: c.follow, Since: c.since,
+		NoHooks: c.noHooks, Registry: c.registry, Follow: c.follow, Since: c.since, ShowSecrets: c.showSecrets,
 		Progress: c.Progress, Info: c.Info, Warn: c.Warn, Debug: c.Debug,
 		Confirm:      func(question string) bool { return c.yes || c.Ask(ctx, question) },
 		ConfirmTrust: func(deckfile string, requests []string) bool { return c.confirmTrust(ctx, deckfile, requests) },
@@ -35,7 +35,7 @@ func (c *invocation) confirmTrust(ctx context.Context, deckfile string, requests
 func (c *invocation) withDeckfile(ctx context.Context, do func(*workspace.Workspace) error) error {
 	o := c.options(ctx)
 	w, err := workspace.Open(ctx, workspace.Options{
-		Location: o.Location, Name: o.Name, Vars: o.Vars, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
+		Location: o.Location, Name: o.Name, Vars: o.Vars, VarFiles: o.VarFiles, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
 		Offline: o.Offline, Trust: o.Trust, IgnoreLock: c.update, Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust,
 	})
 	if err != nil {

@@ -78,11 +78,15 @@ func (i *Image) Push(ctx context.Context, result *Result, registry string) (stri
 	if err != nil {
 		return "", err
 	}
-	ref := registry + "/" + imagename.Path(i.Image) + ":" + result.Tag
+	ref := i.refIn(registry, result)
 	if err := engine.ImageTag(ctx, result.Ref, ref); err != nil {
 		return "", err
 	}
 	subject := "pushing " + ref
 	i.log.Info(subject)
 	return ref, i.log.docker(ctx, subject, i.Folder, "push", ref)
+}
+
+func (i *Image) refIn(registry string, result *Result) string {
+	return registry + "/" + imagename.Path(i.Image) + ":" + result.Tag
 }

@@ -153,8 +153,30 @@ func (i *Image) runDocker(ctx context.Context, engine client.APIClient, before *
 	return i.describe(ctx, engine, before), nil // the build may have pulled a base
 }
 
-// name gives an image its tags.
-func (i *Image) name(ctx context.Context, engine client.APIClient, source string, result *Result) error {
+// unbuiltTag stands for the tag of a build that hasn't been run.
+const unbuiltTag = "to-be-built"
+
+func (i *Image) unbuilt() *Result { return &Result{Ref: i.Image + ":" + unbuiltTag, Tag: unbuiltTag} }
+
+// lookUp is build without docker build, and changes nothing.
+func (i *Image) lookUp(ctx context.Context) (*Result, error) {
+	engine, err := dockerapi.Engine(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("can't tell whether the image %s has to be built: %w", i.Image, err)
+	}
+	now, err := i.Scan()
+	if err != nil {
+		return nil, fmt.Errorf("the build of %s: %w", i.Image, err)
+	}
+	result := i.describe(ctx, engine, now)
+	if !has(ctx, engine, result.inputs) {
+		return i.unbuilt(), nil
+	}
+	return result, i.identify(ctx, engine, result.inputs, result)
+}
+
+// identify gives a result the reference that stands for an image's content.
+func (i *Image) identify(ctx context.Context, engine client.APIClient, source string, result *Result) error {
 	details, _, err := engine.ImageInspectWithRaw(ctx, source)
 	if client.IsErrNotFound(err) {
 		return errors.New("docker build has left no image in Docker. Use a builder that loads what it builds, such as the default one")
@@ -168,6 +190,14 @@ func (i *Image) name(ctx context.Context, engine client.APIClient, source string
 	salt, _ := os.ReadFile(i.file("salt"))
 	result.Ref = i.ref(short(12, details.RootFS.Layers, encoded, details.Architecture, salt))
 	result.Tag = imagename.Tag(result.Ref)
+	return nil
+}
+
+// name gives an image its tags.
+func (i *Image) name(ctx context.Context, engine client.APIClient, source string, result *Result) error {
+	if err := i.identify(ctx, engine, source, result); err != nil {
+		return err
+	}
 	for _, ref := range []string{result.Ref, result.inputs} {
 		if ref == "" || ref == source {
 			continue

@@ -21,6 +21,8 @@ type Round struct {
 	deliver Deliver
 	// keepSynced says that edits which were synced are no reason to build.
 	keepSynced bool
+	// dry says that nothing is built, and that the images are only looked up.
+	dry bool
 
 	mutex     sync.Mutex
 	built     map[*Image]*future[*Result]
@@ -66,6 +68,20 @@ func (b *Builder) NewRound(ctx context.Context, deliver Deliver, keepSynced bool
 	}
 }
 
+// NewDryRound returns a round that builds and delivers nothing. It gives the reference that an image has if Docker
+// holds a build of the present context, and otherwise one with a tag that says so. The registry may be empty.
+func (b *Builder) NewDryRound(ctx context.Context, registry string) *Round {
+	name := func(_ context.Context, i *Image, result *Result) (string, error) {
+		if registry == "" {
+			return result.Ref, nil
+		}
+		return i.refIn(registry, result), nil
+	}
+	r := b.NewRound(ctx, name, false)
+	r.dry = true
+	return r
+}
+
 // Start begins to build and deliver some images.
 func (r *Round) Start(names []string) {
 	for _, name := range names {
@@ -103,11 +119,17 @@ func (r *Round) build(i *Image) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
+		if base.Tag == unbuiltTag {
+			return i.unbuilt(), nil
+		}
 		release, err := holdName(r.ctx, base, ref)
 		if err != nil {
 			return nil, fmt.Errorf("the build of %s can't be given %s: %w", i.Image, ref, err)
 		}
 		defer release()
+	}
+	if r.dry {
+		return i.lookUp(r.ctx)
 	}
 	result, err := i.buildInTurn(r.ctx, r.keepSynced)
 	if err != nil {

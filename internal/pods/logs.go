@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/getdeck/deck/internal/podsecrets"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/sourcename"
 )
 
 // logTimeout bounds the reading of a log that isn't followed. A pager at the other end may take its time.
@@ -24,7 +24,7 @@ const logTimeout = time.Hour
 // Logs reads the logs of a tracker's pods. The run's mask learns what each pod can see before its first line.
 type Logs struct {
 	*Tracker
-	// Sources, if not empty, limits it to the pods of these.
+	// Sources, if not empty, limits it to the pods of those that these patterns match.
 	Sources []string
 	// Since, if not zero, leaves out what is older.
 	Since time.Time
@@ -34,7 +34,7 @@ type Logs struct {
 
 func (l Logs) containersIn(view View) (containers []Container) {
 	for _, pod := range view.Pods {
-		if len(l.Sources) == 0 || slices.Contains(l.Sources, pod.Source) {
+		if len(l.Sources) == 0 || sourcename.Matches(l.Sources, pod.Source) {
 			containers = append(containers, pod.Containers()...)
 		}
 	}

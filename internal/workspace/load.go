@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,22 +19,27 @@ func (w *Workspace) TrustSources() error { return w.obtainTrust(nil, nil) }
 // TrustAll is TrustSources for the cluster block too.
 func (w *Workspace) TrustAll() error { return w.obtainTrust(w.Provider.Files(), w.Provider.Reaches()) }
 
-func (w *Workspace) obtainTrust(clusterFiles, requests []string) error {
-	if !w.Foreign || w.options.Trust {
+func (w *Workspace) obtainTrust(clusterFiles, clusterRequests []string) error {
+	if w.options.Trust {
 		return nil
 	}
-	requests = append(requests, w.Reaches([]deckfile.Deck{*w.Deck}, clusterFiles)...)
-	if len(requests) == 0 {
-		return nil
+	requests := w.IncludedReaches(*w.Deck)
+	if w.Foreign {
+		requests[w.Name] = append(clusterRequests, w.Reaches([]deckfile.Deck{*w.Deck}, clusterFiles)...)
 	}
-	if w.options.ConfirmTrust == nil {
-		return Usagef("%s came from elsewhere, and asks to %s. If you trust its author with all of that, pass --trust", w.Name, strings.Join(requests, ", and to "))
+	maps.DeleteFunc(requests, func(_ string, list []string) bool { return len(list) == 0 })
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		if w.options.ConfirmTrust == nil {
+			return Usagef("%s came from elsewhere, and asks to %s. If you trust its author with all of that, pass --trust", name, strings.Join(requests[name], ", and to "))
+		}
+		agreed := w.options.ConfirmTrust(name, requests[name])
+		if !agreed {
+			return Usagef("nothing was done. If you trust its author with all of that, pass --trust")
+		}
 	}
-	agreed := w.options.ConfirmTrust(w.Name, requests)
-	if !agreed {
-		return Usagef("nothing was done. If you trust its author with all of that, pass --trust")
+	if len(requests) > 0 {
+		w.Agree()
 	}
-	w.Agree()
 	return nil
 }
 
@@ -84,7 +90,7 @@ func (w *Workspace) loadForRun(ctx context.Context, pick func(deckfile.Source) b
 			continue
 		}
 		w.Target.Sources[i] = sources.Source{Source: s}
-		if slices.Contains(w.options.Only, s.Name) {
+		if slices.Contains(w.Target.Only, s.Name) {
 			w.options.Warn(fmt.Sprintf("--only names %q, which is switched off, so nothing is installed for it.", s.Name))
 		}
 	}
@@ -98,7 +104,7 @@ func switchedOff(list []deckfile.Source) map[string]bool {
 	for grown := true; grown; {
 		grown = false
 		for _, s := range list {
-			if !off[s.Name] && (s.Skip || slices.ContainsFunc(s.DependsOn, isOff)) {
+			if !off[s.Name] && (s.Skip || slices.ContainsFunc(s.Dependencies(), isOff)) {
 				off[s.Name] = true
 				grown = true
 			}

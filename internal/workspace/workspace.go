@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/sourcename"
 	"github.com/getdeck/deck/internal/suggest"
 	"github.com/getdeck/deck/provider"
 	"github.com/getdeck/deck/sources"
@@ -28,6 +27,7 @@ const ContextProvider = "kubectlctx"
 type Options struct {
 	Location, Name              string
 	Vars                        map[string]string
+	VarFiles                    []string
 	Instance, Provider, Context string
 	Only                        []string
 	TTL, Timeout                time.Duration
@@ -57,6 +57,8 @@ type Workspace struct {
 	Target installer.Deck
 
 	options Options
+	// listed is the deck as its file has it. Compose leaves that, and gives Deck all that it includes.
+	listed *deckfile.Deck
 }
 
 // Open reads and checks a Deckfile. It touches no cluster, so its errors are all ErrUsage. The caller closes the result.
@@ -73,7 +75,7 @@ func Open(ctx context.Context, options Options) (*Workspace, error) {
 		return nil, Usage(err)
 	}
 	w := &Workspace{Project: project, options: options}
-	if err := w.check(); err != nil {
+	if err := w.check(ctx); err != nil {
 		project.Close()
 		return nil, Usage(err)
 	}
@@ -97,12 +99,13 @@ func (o Options) checked() (Options, error) {
 	return o, nil
 }
 
-func (w *Workspace) check() (err error) {
-	o, parsing := w.options, w.parseOptions()
-	if w.File, err = deckfile.Parse(w.Name, w.Text, parsing); err != nil {
-		return err
+func (w *Workspace) check(ctx context.Context) error {
+	o := w.options
+	parsing, err := w.parseOptions(ctx)
+	if err == nil {
+		err = w.parse(parsing)
 	}
-	if w.Deck, err = w.File.Deck(cmp.Or(o.Name, w.Project.Deck)); err != nil {
+	if err != nil {
 		return err
 	}
 	ownName, ownNamespace := w.usesInstance(parsing)
@@ -120,11 +123,8 @@ func (w *Workspace) check() (err error) {
 	}
 
 	w.Target = installer.Deck{Name: w.Deck.Name, Namespace: w.Deck.Namespace, Origin: w.Origin, Only: o.Only, HasPlaceholders: w.IsReport}
-	w.Target.Readiness = w.File.Readiness
-	for _, build := range w.Deck.Builds {
-		w.Target.Builds = append(w.Target.Builds, build.Image)
-	}
 	w.Project.Namespace = w.Deck.Namespace
+	w.Project.Instance = o.Instance
 	if w.ByContext() {
 		w.Target.Instance = o.Instance
 	}
@@ -133,24 +133,28 @@ func (w *Workspace) check() (err error) {
 		suffix := "-" + o.Instance
 		w.Target.Replaces = w.Deck.Namespace
 		w.Target.Namespace = w.Deck.Namespace[:min(len(w.Deck.Namespace), longestName-len(suffix))] + suffix
+		parsing.Namespace = w.Target.Namespace
+		if err := w.parse(parsing); err != nil {
+			return err
+		}
 	}
+	w.setDeck(w.Deck, w.File.Readiness)
 	for _, name := range o.Only {
-		if !slices.Contains(w.SourceNames(), name) {
+		if !slices.Contains(w.SourceNames(), name) && !sourcename.Matches(w.includes(), name) {
 			return fmt.Errorf("--only names %q, which isn't a source of deck %q.%s", name, w.Deck.Name, suggest.HintOrList(name, w.SourceNames()))
 		}
 	}
 	return nil
 }
 
-func (w *Workspace) parseOptions() deckfile.Options {
-	options := deckfile.Options{Vars: map[string]string{}, LookupEnv: os.LookupEnv, Instance: w.options.Instance}
-	if w.Vars != nil {
-		// A bundle replays with its own values, whatever the environment has.
-		options.LookupEnv = nil
-		maps.Copy(options.Vars, w.Vars)
+func (w *Workspace) parse(options deckfile.Options) (err error) {
+	w.File, err = deckfile.Parse(w.Name, w.Text, options)
+	if err != nil {
+		return err
 	}
-	maps.Copy(options.Vars, w.options.Vars)
-	return options
+	w.Deck, err = w.File.Deck(cmp.Or(w.options.Name, w.Project.Deck))
+	w.listed = w.Deck
+	return err
 }
 
 // usesInstance reports whether the Deckfile itself puts the instance into the cluster's name, and into the deck's

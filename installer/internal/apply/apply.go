@@ -33,6 +33,7 @@ type Writer struct {
 	stamps sync.Map
 	// configBefore holds what RememberConfig has read, with nil for what didn't exist.
 	configBefore map[object.Key]*object.Object
+	preview      preview
 }
 
 // Task is one write.
@@ -139,7 +140,7 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 		w.Ledger.SetUnfinished(n.Key, true)
 	}
 	if len(n.ReadBy) > 0 {
-		w.stamps.Store(key, meta.Annotations[stampAnnotation])
+		w.stamps.Store(key, meta.Annotations[object.StampAnnotation])
 	}
 	w.noteRestart(o, live, meta)
 	return outcome, nil
@@ -169,8 +170,15 @@ func (w *Writer) discover(ctx context.Context, o *object.Object) error {
 	return nil
 }
 
-// send writes a release's objects as Helm would, since server-side apply would break a later helm upgrade.
 func (w *Writer) send(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (*kube.Meta, error) {
+	if w.Client.IsDryRun() {
+		return w.rehearse(ctx, t, o, live)
+	}
+	return w.transmit(ctx, t, o, live)
+}
+
+// transmit writes a release's objects as Helm would, since server-side apply would break a later helm upgrade.
+func (w *Writer) transmit(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (*kube.Meta, error) {
 	if t.Node.Phase == plan.Plain {
 		return w.manifestWrite(t.Node, o).send(ctx, live)
 	}

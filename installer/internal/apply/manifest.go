@@ -39,6 +39,8 @@ type manifestWrite struct {
 	// legacy says that it is unedited since a deck wrote it that knew only server-side apply. It is then sent as that
 	// one sent it, so that upgrading deck restarts no pod.
 	legacy bool
+	// patched is the answer to the latest patch that went through.
+	patched *kube.Meta
 }
 
 func (w *Writer) manifestWrite(n *plan.Node, o *object.Object) *manifestWrite {
@@ -105,7 +107,7 @@ func (m *manifestWrite) sendLegacy(ctx context.Context) (*kube.Meta, error) {
 
 // apply sets the manifest's values.
 func (m *manifestWrite) apply(ctx context.Context) (*kube.Meta, error) {
-	meta, refusal := m.Client.Apply(ctx, m.write)
+	meta, refusal := m.serverSideApply(ctx)
 	m.warnOfStrayField(refusal)
 	needsPatch := m.needsPatch(refusal)
 	if !needsPatch && !apierrors.IsInvalid(refusal) {
@@ -127,6 +129,14 @@ func (m *manifestWrite) apply(ctx context.Context) (*kube.Meta, error) {
 		return nil, refusal
 	} else if err != nil {
 		return nil, err
+	}
+	return m.serverSideApply(ctx)
+}
+
+// serverSideApply does nothing after the patch of a dry run. That has made the whole edit, and the server has forgotten it.
+func (m *manifestWrite) serverSideApply(ctx context.Context) (*kube.Meta, error) {
+	if m.patched != nil && m.Client.IsDryRun() {
+		return m.patched, nil
 	}
 	return m.Client.Apply(ctx, m.write)
 }
@@ -239,5 +249,9 @@ func (m *manifestWrite) replace(ctx context.Context, live, merged *object.Object
 	if err != nil {
 		return nil, err
 	}
-	return m.Client.Patch(ctx, m.write, types.MergePatchType, body)
+	meta, err := m.Client.Patch(ctx, m.write, types.MergePatchType, body)
+	if err == nil {
+		m.patched = meta
+	}
+	return meta, err
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/getdeck/deck/internal/imagename"
 )
 
-// imagesAnnotation holds the IDs of a pod's locally built images, so that a new build changes the template.
-const imagesAnnotation = "deck.getdeck.dev/images"
-
 // prepare returns a task's object as it is sent.
 func (w *Writer) prepare(t Task) *object.Object {
 	o := t.Node.Object
@@ -92,7 +89,7 @@ func withImageIDs(o *object.Object, images map[string]string, ids []string) *obj
 	}
 	if len(ids) > 0 {
 		slices.Sort(ids)
-		annotateTemplate(o, imagesAnnotation, strings.Join(slices.Compact(ids), ","))
+		annotateTemplate(o, object.ImagesAnnotation, strings.Join(slices.Compact(ids), ","))
 	}
 	return o
 }

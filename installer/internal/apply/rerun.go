@@ -51,7 +51,7 @@ func (w *Writer) deleteIfStale(ctx context.Context, n *plan.Node, wanted *object
 	if rerun {
 		w.Info(fmt.Sprintf("a source that %s depends on was made anew, so it runs again", key))
 	}
-	if rerun || n.Phase.IsHook() || differs(imagesAnnotation) || differs(configAnnotation) || object.StatusOf(live).Failed {
+	if rerun || n.Phase.IsHook() || differs(object.ImagesAnnotation) || differs(object.ConfigAnnotation) || object.StatusOf(live).Failed {
 		_, err = w.Discarder().ToRunAgain(ctx, live)
 	}
 	return err

@@ -21,11 +21,7 @@ import (
 // A write that changes the data of a ConfigMap or Secret also stamps it with the time, and each workload carries the
 // stamps of what it reads. Both are in the cluster, so a run that is killed between the two, or that leaves the workload
 // out, is made up for by the next. Config that has never changed has no stamp, and its readers no annotation.
-const (
-	stampAnnotation  = "deck.getdeck.dev/changed"
-	configAnnotation = "deck.getdeck.dev/config"
-	stampLayout      = "2006-01-02T15:04:05.000000Z"
-)
+const stampLayout = "2006-01-02T15:04:05.000000Z"
 
 // stampOf returns the stamp that some config has now, or "".
 func (w *Writer) stampOf(ctx context.Context, key object.Key) (string, error) {
@@ -38,7 +34,7 @@ func (w *Writer) stampOf(ctx context.Context, key object.Key) (string, error) {
 	} else if live == nil {
 		return "", err
 	}
-	return live.Annotations[stampAnnotation], nil
+	return live.Annotations[object.StampAnnotation], nil
 }
 
 // withStamps returns an object with the stamps that are in the cluster now: its own, or those of the config that it reads.
@@ -46,13 +42,13 @@ func (w *Writer) withStamps(ctx context.Context, t Task, o *object.Object, live 
 	switch kind := t.Node.GroupKind; {
 	case kind == object.ConfigMap || kind == object.Secret:
 		stamp, err := w.stampOf(ctx, t.Node.Key)
-		return annotated(o, stampAnnotation, stamp), err
+		return annotated(o, object.StampAnnotation, stamp), err
 	case object.TemplateFields(o) == nil:
 		return o, nil
 	}
 	var carried string
 	if live != nil {
-		carried = live.Annotations[configAnnotation]
+		carried = live.Annotations[object.ConfigAnnotation]
 	}
 	// Restarting a Job or a Pod means deleting it.
 	mayRestart := !object.RunsToCompletion(t.Node.GroupKind) || !w.Ledger.Get(t.Node.Key).Found
@@ -67,8 +63,8 @@ func (w *Writer) withStamps(ctx context.Context, t Task, o *object.Object, live 
 		return o, nil
 	}
 	// The copy on the workload itself is what a list of metadata shows.
-	o = annotated(o.DeepCopy(), configAnnotation, carried)
-	annotateTemplate(o, configAnnotation, carried)
+	o = annotated(o.DeepCopy(), object.ConfigAnnotation, carried)
+	annotateTemplate(o, object.ConfigAnnotation, carried)
 	return o, nil
 }
 
@@ -124,10 +120,10 @@ func (w *Writer) restamp(ctx context.Context, t Task, o *object.Object) (_ *obje
 		restamped = true
 	default:
 		// An earlier try may have got through, and only its answer been lost.
-		return annotated(o, stampAnnotation, live.GetAnnotations()[stampAnnotation]), false, nil
+		return annotated(o, object.StampAnnotation, live.GetAnnotations()[object.StampAnnotation]), false, nil
 	}
 	if restamped {
-		o = annotated(o, stampAnnotation, time.Now().UTC().Format(stampLayout))
+		o = annotated(o, object.StampAnnotation, time.Now().UTC().Format(stampLayout))
 	}
 	return o, restamped, nil
 }
@@ -135,7 +131,7 @@ func (w *Writer) restamp(ctx context.Context, t Task, o *object.Object) (_ *obje
 // noteRestart tells of a workload whose write has given it newer stamps.
 func (w *Writer) noteRestart(o *object.Object, before, after *kube.Meta) {
 	switch key := object.KeyOf(o); {
-	case before == nil || before.Annotations[configAnnotation] == after.Annotations[configAnnotation]:
+	case before == nil || before.Annotations[object.ConfigAnnotation] == after.Annotations[object.ConfigAnnotation]:
 	case object.HoldsRollout(o):
 		w.Info(fmt.Sprintf("config that %s reads has changed, but it is paused or updates on delete, so its pods run on", key))
 	default:

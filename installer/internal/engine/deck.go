@@ -63,7 +63,8 @@ func (d *Deck) Records() (records inventory.Records) {
 			certain[n] = certain[n] || !stage.Omitted
 		}
 		if chart.rendered && !chart.TemplateOnly {
-			record := inventory.Release{Name: chart.Name, Namespace: stage.Namespace, Source: stage.Name, NoHooks: chart.NoHooks, Found: chart.existed}
+			record := inventory.Release{Name: chart.Name, Namespace: stage.Namespace, NoHooks: chart.NoHooks, Found: chart.existed}
+			record.SetSources(append([]string{stage.Name}, stage.Included.Aliases...))
 			records.Releases = append(records.Releases, record)
 		}
 	}
@@ -96,6 +97,9 @@ func entryFor(n *plan.Node) inventory.Entry {
 	var sources []string
 	for _, stage := range n.Stages {
 		sources = append(sources, stage.Name)
+	}
+	for _, stage := range n.Stages {
+		sources = append(sources, stage.Included.Aliases...)
 	}
 	entry := inventory.EntryFor(n.Key, "")
 	entry.SetSources(sources)

@@ -14,7 +14,6 @@ import (
 	"github.com/getdeck/deck/installer/internal/explain"
 	"github.com/getdeck/deck/installer/internal/health"
 	"github.com/getdeck/deck/installer/internal/object"
-	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/readiness"
 	"github.com/getdeck/deck/installer/internal/schedule"
 )
@@ -61,9 +60,9 @@ type engine struct {
 	reporters []reporter
 	bridges   []*helmBridge
 	helms     sync.WaitGroup
-	// previous holds the releases' objects as their last revisions had them.
-	previous map[plan.ID]*object.Object
-	failure  *failure
+
+	renderings *renderings
+	failure    *failure
 }
 
 // failure is the first thing that went wrong, in words.
@@ -87,7 +86,7 @@ func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summar
 	e := &engine{
 		Options: options, deck: deck, state: schedule.New(deck.Order, options.forScheduler()),
 		inbox: newInbox(running, options), calls: make(chan func()),
-		reporters: make([]reporter, sources), bridges: make([]*helmBridge, sources), previous: map[plan.ID]*object.Object{},
+		reporters: make([]reporter, sources), bridges: make([]*helmBridge, sources), renderings: newRenderings(deck, options.Writer),
 	}
 	e.RememberConfig(running, deck.Order.Nodes)
 	err := e.loop(running)
@@ -165,8 +164,7 @@ func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {
 		go e.awaitBuild(ctx, image)
 	}
 	for _, n := range decisions.Writes {
-		task := apply.Task{Node: n, Chart: e.deck.chartOf(n), Previous: e.previous[n.ID]}
-		go e.write(ctx, task)
+		go e.write(ctx, e.renderings.taskFor(n))
 	}
 	for _, source := range decisions.StartHelm {
 		bridge := newHelmBridge(ctx, e, source.Index)

@@ -3,16 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 
 	"github.com/getdeck/deck/installer/internal/inventory"
-	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
 	"github.com/getdeck/deck/installer/internal/schedule"
-	"github.com/getdeck/deck/internal/words"
 )
 
 // helmBridge runs Helm for one chart, on a goroutine of its own, and hands what Helm would write to the scheduler.
@@ -27,7 +24,7 @@ type helmBridge struct {
 }
 
 func newHelmBridge(ctx context.Context, e *engine, source int) *helmBridge {
-	return &helmBridge{ctx: ctx, engine: e, source: source, chart: e.chartToInstall(source), resume: make(chan struct{}, 1)}
+	return &helmBridge{ctx: ctx, engine: e, source: source, chart: e.renderings.chartToInstall(source), resume: make(chan struct{}, 1)}
 }
 
 func (b *helmBridge) run() {
@@ -81,7 +78,7 @@ func (b *helmBridge) Overtaken() error {
 // takeBack forgets a rendering that wasn't stored, and returns what to record anew. It runs on the loop's goroutine.
 func (e *engine) takeBack(source int) inventory.Records {
 	chart, name := &e.deck.Charts[source], e.deck.Order.Stages[source].Name
-	maps.DeleteFunc(e.previous, func(id plan.ID, _ *object.Object) bool { return id.Owner == name })
+	maps.DeleteFunc(e.renderings.previous, func(id plan.ID, _ *object.Object) bool { return id.Owner == name })
 	if !chart.rendered || chart.existed {
 		return inventory.Records{}
 	}
@@ -99,38 +96,16 @@ func (b *helmBridge) Rendered(entries []plan.Entry, previous []*object.Object) e
 	if err = errors.Join(err, planErr); err != nil {
 		return err
 	}
-	for _, key := range taken.manifest {
-		if err := b.checkOwner(key, taken.rivals[key]); err != nil {
-			return err
-		}
-	}
-	b.warnOfTakeovers(taken.records.Entries)
-	return b.engine.Ledger.Record(b.ctx, taken.records, b.engine.Existing)
+	return b.engine.renderings.record(b.ctx, b.chart, taken)
 }
 
-// warnOfTakeovers names what someone made by hand, and the release is about to make its own.
-func (b *helmBridge) warnOfTakeovers(entries []inventory.Entry) {
-	var adopted, replaced []string
-	for _, entry := range entries {
-		if entry.Release != b.chart.ID() {
-			continue
-		}
-		live, _ := b.engine.Existing.Lookup(b.ctx, entry.Key()) // Record reports a failure
-		switch {
-		case live == nil || live.DeletionTimestamp != nil || !b.engine.Ledger.TakesOver(entry, live):
-		case entry.Hook:
-			replaced = append(replaced, entry.Key().String())
-		default:
-			adopted = append(adopted, entry.Key().String())
-		}
+// takeRendering tells the scheduler of a chart's real objects. It runs on the loop's goroutine.
+func (e *engine) takeRendering(source int, entries []plan.Entry, previous []*object.Object) (rendering, error) {
+	taken, err := e.renderings.take(source, entries, previous)
+	if err == nil {
+		e.inbox.add(schedule.Replanned{Plan: e.deck.Order})
 	}
-	warn := func(format string, names []string) {
-		if len(names) > 0 {
-			b.engine.deck.Warn(fmt.Sprintf(format, b.chart.ID(), words.Some(names, 3)))
-		}
-	}
-	warn("the Helm release %s takes over what deck didn't make, and deck remove will delete it: %s.", adopted)
-	warn("hooks of the Helm release %s replace what deck didn't make, as with helm: %s.", replaced)
+	return taken, err
 }
 
 // Apply offers some of the rendered entries, and waits until they are through.
@@ -147,80 +122,4 @@ func (b *helmBridge) Apply(phase plan.Phase, from, to int) error {
 // DeleteHook follows a hook's delete policy.
 func (b *helmBridge) DeleteHook(key object.Key) error {
 	return b.engine.Discarder().ByPolicy(b.ctx, key)
-}
-
-// checkOwner refuses an object of another release. One without Helm's marks, as Getdeck left them, is adopted.
-func (b *helmBridge) checkOwner(key object.Key, rival string) error {
-	const advice = "Leave it out of one of them, or add --take-ownership to helmArgs"
-	if b.chart.TakeOwnership {
-		return nil
-	}
-	if rival != "" {
-		return fmt.Errorf("%s also belongs to the Helm release %s. %s", key, rival, advice)
-	}
-	live, err := b.engine.Existing.Lookup(b.ctx, key)
-	if errors.Is(err, kube.ErrUnknown) {
-		return nil
-	} else if live == nil {
-		return err
-	}
-	if owner := b.engine.Ledger.ForeignRelease(live); owner != "" && owner != b.chart.ID() {
-		return fmt.Errorf("%s exists, and belongs to the Helm release %s. %s", key, owner, advice)
-	}
-	return nil
-}
-
-// rendering is what a bridge needs to know of the plan that holds its chart's real objects.
-type rendering struct {
-	records inventory.Records
-	// manifest holds the release's objects but its hooks, and rivals those that another release of the deck has too.
-	manifest []object.Key
-	rivals   map[object.Key]string
-}
-
-// takeRendering plans the deck again with what a chart has rendered. It runs on the loop's goroutine.
-func (e *engine) takeRendering(source int, entries []plan.Entry, previous []*object.Object) (rendering, error) {
-	deck := e.deck
-	deck.Input.Sources[source].Entries = deck.PrepareEntries(source, entries)
-	if err := deck.Replan(); err != nil {
-		return rendering{}, err
-	}
-	e.inbox.add(schedule.Replanned{Plan: deck.Order})
-	chart, stage := &deck.Charts[source], deck.Order.Stages[source]
-	chart.rendered = true
-	chart.existed = previous != nil
-
-	taken := rendering{records: deck.recordsFor(stage.Name), rivals: deck.rivalsOf(source)}
-	stays := map[object.Key]bool{}
-	for _, n := range stage.Nodes {
-		if n.Phase == plan.Main {
-			taken.manifest = append(taken.manifest, n.Key)
-			stays[n.Key] = true
-		}
-	}
-	// What has left the release is recorded too, so that it is pruned even if plain Helm installed it.
-	var left []inventory.Entry
-	for _, o := range previous {
-		key := placedKey(o, chart.Namespace, deck.Order)
-		if stays[key] {
-			e.previous[plan.ID{Key: key, Phase: plan.Main, Owner: stage.Name}] = o
-		} else if !e.Ledger.Has(key) {
-			entry := inventory.EntryFor(key, stage.Name)
-			entry.Release = chart.ID()
-			left = append(left, entry)
-		}
-	}
-	taken.records.Entries = append(left, taken.records.Entries...)
-	return taken, nil
-}
-
-// placedKey returns the key that an object of a stored release has in the cluster.
-func placedKey(o *object.Object, namespace string, order *plan.Plan) object.Key {
-	key := object.KeyOf(o)
-	if namespaced, known := order.Scopes[key.GroupKind]; known && !namespaced || object.ClusterScoped(key.GroupKind) {
-		key.Namespace = ""
-	} else if key.Namespace == "" {
-		key.Namespace = namespace
-	}
-	return key
 }

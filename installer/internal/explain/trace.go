@@ -195,16 +195,21 @@ var echoedValue = regexp.MustCompile(`(?s)(Invalid value: |got &?value\.).*`)
 
 // describeRefusal completes a sentence that begins with the item.
 func describeRefusal(p *schedule.Progress, it *schedule.Item) string {
-	refusal, kind := it.Refusal, it.Object.GroupVersionKind()
-	text := strings.TrimPrefix(refusal.Err.Error(), "Internal error occurred: ")
-	if it.GroupKind == object.Secret {
+	return Refusal(it.Object, it.Refusal.Err, p.Facts.Kinds)
+}
+
+// Refusal completes a sentence that begins with an object whose write has failed.
+func Refusal(o *object.Object, err error, kinds *kube.Kinds) string {
+	refusal, kind := kube.Classify(err), o.GroupVersionKind()
+	text := strings.TrimPrefix(err.Error(), "Internal error occurred: ")
+	if kind.GroupKind() == object.Secret {
 		text = echoedValue.ReplaceAllString(text, "$1[hidden]") // of any length, unlike what the mask hides
 	}
-	switch fields := kube.ImmutableFields(refusal.Err); {
-	case errors.Is(refusal.Err, schedule.ErrAbsent):
+	switch fields := kube.ImmutableFields(err); {
+	case errors.Is(err, schedule.ErrAbsent):
 		return "isn't in the cluster"
-	case kube.IsNotServed(refusal.Err):
-		hint := diagnose.Unserved(p.Facts.Kinds, kind, nil)
+	case kube.IsNotServed(err):
+		hint := diagnose.Unserved(kinds, kind, nil)
 		return strings.TrimSpace(fmt.Sprintf("can't be applied: this Kubernetes has no %s in %s. %s", kind.Kind, kind.GroupVersion(), hint))
 	case len(fields) > 0:
 		return fmt.Sprintf("exists, and its field %s can't be changed. Restore the field, or delete the object so that deck makes it anew", strings.Join(fields, ", "))
@@ -212,8 +217,8 @@ func describeRefusal(p *schedule.Progress, it *schedule.Item) string {
 		return fmt.Sprintf("waits for webhook %s to answer", refusal.Subject)
 	case refusal.Cause == kube.Unavailable:
 		return "waits for the API server: " + text
-	case refusal.Cause == kube.Missing && apierrors.IsNotFound(refusal.Err) && strings.HasPrefix(refusal.Subject, "namespaces"):
-		return fmt.Sprintf("waits for Namespace %s, which nothing in the deck makes", it.Namespace)
+	case refusal.Cause == kube.Missing && apierrors.IsNotFound(err) && strings.HasPrefix(refusal.Subject, "namespaces"):
+		return fmt.Sprintf("waits for Namespace %s, which nothing in the deck makes", o.GetNamespace())
 	case refusal.Cause == kube.Permanent || refusal.Cause == kube.Denied:
 		return "was refused: " + text
 	}

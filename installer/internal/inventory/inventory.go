@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/sourcename"
 	"github.com/getdeck/deck/internal/words"
 )
 
@@ -55,7 +56,9 @@ type Release struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Source    string `json:"source"`
-	NoHooks   bool   `json:"noHooks,omitempty"`
+	// AlsoIn has the further names of that source, one to a line, if its deck is included more than once.
+	AlsoIn  string `json:"alsoIn,omitempty"`
+	NoHooks bool   `json:"noHooks,omitempty"`
 	// Found says that it existed before deck upgraded it, so deck never uninstalls it.
 	Found bool `json:"found,omitempty"`
 	// Origin is set if another Deckfile than the inventory's installed it.
@@ -68,6 +71,20 @@ func (r Release) ID() string { return r.Namespace + "/" + r.Name }
 
 // Is reports whether two records are of the same release.
 func (r Release) Is(other Release) bool { return r.ID() == other.ID() }
+
+// Sources returns each name of the release's source.
+func (r Release) Sources() []string { return splitSources(r.Source, r.AlsoIn) }
+
+// SetSources notes the names of its source, of which there is at least one.
+func (r *Release) SetSources(sources []string) { r.Source, r.AlsoIn = joinSources(sources) }
+
+func splitSources(first, others string) []string {
+	return append([]string{first}, strings.FieldsFunc(others, func(r rune) bool { return r == '\n' })...)
+}
+
+func joinSources(sources []string) (first, others string) {
+	return sources[0], strings.Join(sources[1:], "\n")
+}
 
 // Entry is one object of the deck. It is recorded before the object is written.
 type Entry struct {
@@ -126,16 +143,11 @@ func (e Entry) storesAs(other Entry) bool {
 	return e == other
 }
 
-// OtherSources returns the sources besides Source that list the object.
-func (e Entry) OtherSources() []string {
-	return strings.FieldsFunc(e.AlsoIn, func(r rune) bool { return r == '\n' })
-}
+// Sources returns the sources that list the object.
+func (e Entry) Sources() []string { return splitSources(e.Source, e.AlsoIn) }
 
-// SetSources notes the sources that list the object, of which there is at least one.
-func (e *Entry) SetSources(sources []string) {
-	e.Source = sources[0]
-	e.AlsoIn = strings.Join(sources[1:], "\n")
-}
+// SetSources notes those, of which there is at least one.
+func (e *Entry) SetSources(sources []string) { e.Source, e.AlsoIn = joinSources(sources) }
 
 // IsJob reports whether the object is a Job that deck has made, and no hook.
 func (e Entry) IsJob() bool {
@@ -183,9 +195,22 @@ func (r Records) Of(sources ...string) (picked Records) {
 	return picked
 }
 
-// HoldsAnything reports whether there is a record of more than a namespace, which outlives its source.
-func (r Records) HoldsAnything() bool {
-	return len(r.Releases) > 0 || slices.ContainsFunc(r.Entries, func(e Entry) bool { return e.Key().GroupKind != object.Namespace })
+// SourcesLike returns the sources in the records, by any of their names, that some patterns of package sourcename match.
+func (r Records) SourcesLike(patterns ...string) (names []string) {
+	for _, release := range r.Releases {
+		names = append(names, release.Sources()...)
+	}
+	for _, entry := range r.Entries {
+		names = append(names, entry.Sources()...)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !sourcename.Matches(patterns, name) })
+}
+
+// Lists reports whether one of some sources has more than a namespace, alone or with others.
+func (r Records) Lists(sources []string) bool {
+	r.Entries = slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool { return e.Key().GroupKind == object.Namespace })
+	return len(r.SourcesLike(sources...)) > 0
 }
 
 // Name returns the name of a deck's Secret and Lease.

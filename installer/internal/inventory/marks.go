@@ -8,25 +8,19 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-const (
-	// homeAnnotation names the inventory for which a namespace was made, since that can only be written afterwards.
-	homeAnnotation = "deck.getdeck.dev/made-for"
-	// madeAnnotation gives deck a field to own in an object that has none.
-	madeAnnotation = "deck.getdeck.dev/made"
-	// hookAnnotation is the only mark that Helm leaves on a hook's object.
-	hookAnnotation = "helm.sh/hook"
-)
+// hookAnnotation is the only mark that Helm leaves on a hook's object.
+const hookAnnotation = "helm.sh/hook"
 
 // Home returns the namespace that holds the inventory.
 func (l *Ledger) Home() object.Key { return object.Named(object.Namespace, "", l.Deck.Namespace) }
 
 // AsHome returns a namespace with the mark by which a later run knows that it was made for a deck.
 func AsHome(namespace *object.Object, deck, instance string) *object.Object {
-	return annotated(namespace, homeAnnotation, Name(deck, instance))
+	return annotated(namespace, object.HomeAnnotation, Name(deck, instance))
 }
 
 func (l *Ledger) isMarkedHome(entry Entry, live metav1.Object) bool {
-	return entry.Key() == l.Home() && live.GetAnnotations()[homeAnnotation] == Name(l.Deck.Name, l.Deck.Instance)
+	return entry.Key() == l.Home() && live.GetAnnotations()[object.HomeAnnotation] == Name(l.Deck.Name, l.Deck.Instance)
 }
 
 // Signed returns an object as it is to be sent. The server notes no writer for one that is only a name, so that one
@@ -40,7 +34,7 @@ func (l *Ledger) Signed(key object.Key, o *object.Object) *object.Object {
 			return o
 		}
 	}
-	return annotated(o, madeAnnotation, "true")
+	return annotated(o, object.MadeAnnotation, "true")
 }
 
 func isEmpty(value any) bool {

@@ -69,7 +69,7 @@ func (l *Ledger) save(ctx context.Context) error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
 	dirty, urgent := l.takeChanges()
-	if !dirty {
+	if !dirty || l.client.IsDryRun() {
 		return nil
 	}
 	stored, all := l.header(), l.All()

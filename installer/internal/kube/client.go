@@ -18,6 +18,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"github.com/getdeck/deck/installer/internal/object"
 )
 
 const (
@@ -32,6 +34,8 @@ type Meta = metav1.PartialObjectMetadata
 
 // Options says how long a client persists, and where its messages go.
 type Options struct {
+	// DryRun makes a client that changes nothing.
+	DryRun bool
 	// Timeout bounds Persist.
 	Timeout time.Duration
 	// Info is told of long waits, and Warn of the server's warnings. Both are called from several goroutines.
@@ -44,6 +48,8 @@ type Client struct {
 	Retrying *rest.Config
 
 	options Options
+	// dry is nil unless the options ask for a dry run.
+	dry *dryRun
 	// direct leaves retries to the scheduler, which has other things to do meanwhile.
 	direct, retrying clients
 
@@ -70,7 +76,12 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Client
 	config.UserAgent = "deck"
 	config.WarningHandler = rest.NoWarnings{}
 
-	c := &Client{Retrying: rest.CopyConfig(config), options: options}
+	c := &Client{options: options}
+	if options.DryRun {
+		c.dry = &dryRun{results: map[object.Key][]*object.Object{}, deleted: map[object.Key]bool{}}
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return onlyDryRuns{next} })
+	}
+	c.Retrying = rest.CopyConfig(config)
 	c.kinds.Store(&Kinds{})
 	c.Retrying.Timeout = outage + requestTimeout
 	sometimes := &rate.Sometimes{Interval: 15 * time.Second}

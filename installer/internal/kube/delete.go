@@ -30,6 +30,10 @@ func (c *Client) delete(ctx context.Context, key object.Key, uid types.UID, prop
 	if len(versions) == 0 {
 		return nil // no object of a kind that isn't served exists
 	}
+	if c.IsDryRun() {
+		c.dry.delete(key)
+		return nil
+	}
 	options := metav1.DeleteOptions{PropagationPolicy: &propagation}
 	if uid != "" {
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
@@ -43,6 +47,9 @@ func (c *Client) delete(ctx context.Context, key object.Key, uid types.UID, prop
 
 // AwaitGone returns once an object that is being deleted has gone.
 func (c *Client) AwaitGone(ctx context.Context, live *object.Object) error {
+	if c.IsDryRun() {
+		return nil
+	}
 	key := object.KeyOf(live)
 	err := c.Await(ctx, func(view *View) bool {
 		seen := view.Get(Only(key), key.Name)
@@ -57,7 +64,7 @@ func (c *Client) AwaitGone(ctx context.Context, live *object.Object) error {
 // RemoveOwners takes an object's references to some owners off it, and reports whether it had any.
 func (c *Client) RemoveOwners(ctx context.Context, key object.Key, owners []metav1.Object) (had bool, err error) {
 	r, err := c.Kinds().Require(key.GroupKind)
-	if err != nil {
+	if err != nil || c.IsDryRun() {
 		return false, err
 	}
 	objects := c.retrying.metadataOf(r, key.Namespace)

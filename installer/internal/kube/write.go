@@ -36,8 +36,8 @@ func (w Write) validation() string {
 	return ""
 }
 
-func (w Write) dryRun() []string {
-	if w.DryRun {
+func (c *Client) dryRunOption(w Write) []string {
+	if w.DryRun || c.IsDryRun() {
 		return []string{metav1.DryRunAll}
 	}
 	return nil
@@ -97,7 +97,7 @@ func (c *Client) Merge(ctx context.Context, w Write, previous *object.Object, ex
 		return nil, apierrors.NewBadRequest("the change can't be expressed as a patch: " + err.Error())
 	}
 	if string(patch) == "{}" {
-		return metaOf(live), nil
+		return MetaOf(live), nil
 	}
 	return c.Patch(ctx, w, kind, patch)
 }
@@ -110,12 +110,15 @@ func (c *Client) Create(ctx context.Context, w Write) (*Meta, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	objects := c.direct.creator.Resource(r.address()).Namespace(r.scope(w.Object.GetNamespace()))
-	created, err := objects.Create(ctx, w.Object, metav1.CreateOptions{FieldManager: w.Manager, DryRun: w.dryRun(), FieldValidation: w.validation()})
+	options := metav1.CreateOptions{FieldManager: w.Manager, DryRun: c.dryRunOption(w), FieldValidation: w.validation()}
+	if c.IsDryRun() {
+		return c.dry.keep(c.direct.objectsOf(r, w.Object.GetNamespace()).Create(ctx, w.Object, options))
+	}
+	created, err := c.direct.creator.Resource(r.address()).Namespace(r.scope(w.Object.GetNamespace())).Create(ctx, w.Object, options)
 	if err != nil {
 		return nil, err
 	}
-	return metaOf(created), nil
+	return MetaOf(created), nil
 }
 
 // Patch sends a patch for the object of a write.
@@ -126,15 +129,19 @@ func (c *Client) Patch(ctx context.Context, w Write, kind types.PatchType, patch
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	options := metav1.PatchOptions{FieldManager: w.Manager, DryRun: w.dryRun(), FieldValidation: w.validation()}
+	options := metav1.PatchOptions{FieldManager: w.Manager, DryRun: c.dryRunOption(w), FieldValidation: w.validation()}
 	if kind == types.ApplyPatchType {
 		options.Force = new(true)
+	}
+	if c.IsDryRun() {
+		return c.dry.keep(c.direct.objectsOf(r, w.Object.GetNamespace()).Patch(ctx, w.Object.GetName(), kind, patch, options))
 	}
 	meta, err := c.direct.metadataOf(r, w.Object.GetNamespace()).Patch(ctx, w.Object.GetName(), kind, patch, options)
 	return meta, withoutEcho(err)
 }
 
-func metaOf(o *object.Object) *Meta { return new(object.As[Meta](o.Object)) }
+// MetaOf returns an object without its content.
+func MetaOf(o *object.Object) *Meta { return new(object.As[Meta](o.Object)) }
 
 func threeWay(r Resource, previous, wanted, live *object.Object) (types.PatchType, []byte, error) {
 	// All three were decoded from JSON.

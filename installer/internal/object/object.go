@@ -83,6 +83,20 @@ const (
 	ReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
 )
 
+// The annotations that deck keeps for itself.
+const (
+	// StampAnnotation says when deck last changed the data of a ConfigMap or Secret.
+	StampAnnotation = "deck.getdeck.dev/changed"
+	// ConfigAnnotation holds the stamps of what a workload reads, so that a new one changes its template.
+	ConfigAnnotation = "deck.getdeck.dev/config"
+	// ImagesAnnotation does the same with the IDs of locally built images.
+	ImagesAnnotation = "deck.getdeck.dev/images"
+	// HomeAnnotation names the inventory for which a namespace was made, since that can only be written afterwards.
+	HomeAnnotation = "deck.getdeck.dev/made-for"
+	// MadeAnnotation gives deck a field to own in an object that has none.
+	MadeAnnotation = "deck.getdeck.dev/made"
+)
+
 // NewNamespace returns a Namespace that has only its name.
 func NewNamespace(name string) *Object {
 	return &Object{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}

@@ -26,7 +26,7 @@ func (p *planner) makeStages() {
 			return
 		}
 		done[s] = true
-		for _, name := range s.DependsOn {
+		for _, name := range s.Source.Dependencies() {
 			if dependency := byName[name]; dependency != nil {
 				settle(dependency)
 				s.Dependencies = append(s.Dependencies, dependency)
@@ -48,7 +48,9 @@ func (p *planner) makeStages() {
 }
 
 // dependsOn reports whether s waits for other through dependsOn, at any distance.
-func (s *Stage) dependsOn(other *Stage) bool {
+func (s *Stage) dependsOn(other *Stage) bool { return s.allDependencies()[other] }
+
+func (s *Stage) allDependencies() map[*Stage]bool {
 	seen, queue := map[*Stage]bool{}, slices.Clone(s.Dependencies)
 	for ; len(queue) > 0; queue = queue[1:] {
 		if next := queue[0]; !seen[next] {
@@ -56,7 +58,7 @@ func (s *Stage) dependsOn(other *Stage) bool {
 			queue = append(queue, next.Dependencies...)
 		}
 	}
-	return seen[other]
+	return seen
 }
 
 func (p *planner) namespaced(kind schema.GroupKind) bool {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/sourcename"
 )
 
 // Phase says when, and by what, an object is written.
@@ -73,6 +74,8 @@ type Input struct {
 	Rules []deckfile.ReadinessRule
 	// Produces, if set, returns the Secrets that an object's controller will make.
 	Produces func(*object.Object) []object.Key
+	// Warnings holds what is doubtful about no one source.
+	Warnings []string
 }
 
 // ID identifies a node across plans of one deck.
@@ -181,6 +184,14 @@ type Stage struct {
 	Targets [][]*Node
 }
 
+// Patterns returns the names under which an inventory may have what is the source's, as package sourcename matches them.
+func (s *Stage) Patterns() []string {
+	if s.Type == deckfile.Include {
+		return []string{s.Name, sourcename.Within(s.Name)}
+	}
+	return []string{s.Name}
+}
+
 // ChartCRDs returns the nodes of a chart's crds/ folders, which come first among its entries.
 func (s *Stage) ChartCRDs() []*Node {
 	count := 0
@@ -201,6 +212,9 @@ type Plan struct {
 	Scopes       map[schema.GroupKind]bool
 	Warnings     []string
 	HasWorkloads bool
+
+	// edges is the graph's, once it has no cycle.
+	edges [][]int
 }
 
 // Keys returns the key of each node.
@@ -254,7 +268,7 @@ var rules = []func(*planner){
 // New plans a deck.
 func New(input Input) (*Plan, error) {
 	p := &planner{
-		Plan: &Plan{Scopes: map[schema.GroupKind]bool{}}, input: input,
+		Plan: &Plan{Scopes: map[schema.GroupKind]bool{}, Warnings: slices.Clone(input.Warnings)}, input: input,
 		byID: map[ID]*Node{}, byKey: map[object.Key][]*Node{},
 		definers: map[schema.GroupKind]*Node{}, definitions: map[schema.GroupKind]object.Definition{},
 		apiServices: map[schema.GroupVersion]*Node{}, bindings: map[object.Key][]*Node{},
@@ -276,5 +290,6 @@ func New(input Input) (*Plan, error) {
 	p.misspeltRules()
 	contradictions := p.graph.resolve()
 	p.listOrder()
+	p.edges = p.graph.edges
 	return p.Plan, errors.Join(slices.Concat(p.problems, contradictions)...)
 }

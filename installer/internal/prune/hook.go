@@ -19,7 +19,7 @@ import (
 
 // runHooks runs a release's hooks for one event, and reports whether there were any to run.
 func (s *sweep) runHooks(ctx context.Context, r *leaving, event string, list func() ([]release.DeleteHook, error)) (ran bool, err error) {
-	if s.NoHooks || r.NoHooks {
+	if !s.runsHooksOf(r) {
 		return false, nil
 	}
 	hooks, err := list()

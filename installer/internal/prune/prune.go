@@ -9,11 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/internal/deletion"
+	"github.com/getdeck/deck/internal/sourcename"
 	"github.com/getdeck/deck/internal/words"
 )
 
@@ -112,8 +114,12 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 	for _, entry := range wanted.Entries {
 		keys[kinds.Resolve(entry.Key())] = true
 	}
+	var unread []string
 	for _, stage := range wanted.Stages {
 		skipped[stage.Name] = stage.Skipped != ""
+		if stage.Type == deckfile.Include {
+			unread = append(unread, stage.Patterns()...)
+		}
 		if !stage.Omitted {
 			continue
 		}
@@ -126,7 +132,7 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 	}
 	spared := func(source string) bool {
 		isSkipped, inDeck := skipped[source]
-		return isSkipped || wanted.Partial && !inDeck
+		return isSkipped || !inDeck && (wanted.Partial || sourcename.Matches(unread, source))
 	}
 	recorded := slices.Clone(stored.Releases)
 	stored.Releases = slices.DeleteFunc(stored.Releases, func(r inventory.Release) bool {

@@ -16,6 +16,11 @@ type leaving struct {
 	steps *release.Uninstall
 }
 
+// settleHooks goes without the hooks of a release that never came up. Once its removal has begun, that no longer shows.
+func (r *leaving) settleHooks() { r.NoHooks = r.NoHooks || r.Stage == "" && !r.steps.WasUp() }
+
+func (s *sweep) runsHooksOf(r *leaving) bool { return !s.NoHooks && !r.NoHooks }
+
 // chooseReleases returns the releases that may go, and the entries that aren't of a release that stays.
 func (s *sweep) chooseReleases(ctx context.Context, records inventory.Records) (releases []*leaving, entries []inventory.Entry, err error) {
 	spared := map[string]deletion.Action{}
@@ -116,7 +121,7 @@ func (s *sweep) beginUninstalls(ctx context.Context, releases []*leaving) error 
 		if r.Stage != "" {
 			continue
 		}
-		r.NoHooks = r.NoHooks || !r.steps.WasUp()
+		r.settleHooks()
 		if _, err := s.runHooks(ctx, r, "pre-delete", r.steps.PreDelete); err != nil {
 			return err
 		}

@@ -11,12 +11,13 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 )
 
-// RemoveSources is RemoveAll for some sources. The rest of the deck and the inventory stay.
-func (p Pruner) RemoveSources(ctx context.Context, sources []string) (Result, error) {
+// RemoveSources is RemoveAll for the sources that some patterns of package sourcename match. The rest of the deck and
+// the inventory stay.
+func (p Pruner) RemoveSources(ctx context.Context, patterns []string) (Result, error) {
 	s := p.newSweep()
 	s.deletesData = true
-	records := p.Ledger.All().Of(sources...)
-	if err := p.confirmRemoval(records); err != nil {
+	sources := p.Ledger.All().SourcesLike(patterns...)
+	if err := p.confirmRemoval(p.Ledger.All().Of(sources...)); err != nil {
 		return Result{}, err
 	}
 	if !p.Ledger.Notes().KnowsSharing {
@@ -25,24 +26,48 @@ func (p Pruner) RemoveSources(ctx context.Context, sources []string) (Result, er
 			return Result{}, errors.New("nothing was removed. Run deck get once, which notes that, or pass -y")
 		}
 	}
+	s.handOver(sources)
+	records := p.Ledger.All().Of(sources...)
 	records.Entries = slices.DeleteFunc(records.Entries, func(e inventory.Entry) bool {
 		// Any source may count on a namespace, whichever was the first to name it.
 		return e.Key().GroupKind == object.Namespace
 	})
-	records.Entries = slices.DeleteFunc(records.Entries, func(e inventory.Entry) bool {
-		others := slices.DeleteFunc(e.OtherSources(), func(other string) bool { return slices.Contains(sources, other) })
-		if len(others) > 0 {
-			s.keep(e.Key(), fmt.Sprintf("source %q has it too", others[0]))
-			p.Ledger.HandOver(e.Key(), others)
-		}
-		return len(others) > 0
-	})
-	for _, source := range sources {
+	for _, source := range records.SourcesLike(sources...) {
 		p.Ledger.SetRemoved(source, true) // the sweep stores this before its first deletion
 	}
 	err := s.run(ctx, records)
 	saveErr := p.Ledger.Flush(ctx)
 	return s.Result, cmp.Or(err, saveErr)
+}
+
+// handOver leaves what some sources share to the others that have it.
+func (s *sweep) handOver(leaving []string) {
+	// heirs returns nil unless the list has sources that leave, and others.
+	heirs := func(sources []string) []string {
+		others := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return slices.Contains(leaving, name) })
+		if len(others) == 0 || len(others) == len(sources) {
+			return nil
+		}
+		return others
+	}
+	all := s.Ledger.All()
+	for _, r := range all.Releases {
+		if others := heirs(r.Sources()); others != nil {
+			s.Kept = append(s.Kept, Kept{"Helm release " + r.ID(), fmt.Sprintf("source %q has it too", others[0])})
+			r.SetSources(others)
+			s.Ledger.UpdateRelease(r)
+		}
+	}
+	for _, e := range all.Entries {
+		others := heirs(e.Sources())
+		if others == nil {
+			continue
+		}
+		s.Ledger.HandOver(e.Key(), others)
+		if e.Release == "" && e.Key().GroupKind != object.Namespace {
+			s.keep(e.Key(), fmt.Sprintf("source %q has it too", others[0]))
+		}
+	}
 }
 
 // confirmRemoval returns an error unless the records are this Deckfile's to remove, or the user says so.

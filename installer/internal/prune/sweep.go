@@ -76,12 +76,11 @@ func (s *sweep) postpone(key object.Key, reason string) {
 	s.needsHome = true
 }
 
-// run first decides what may go, and then deletes that. Whatever it is about to forget or make, it stores first, so
-// that another sweep can carry on from any point.
-func (s *sweep) run(ctx context.Context, records inventory.Records) error {
+// decide picks the targets among some records, and returns the releases that go.
+func (s *sweep) decide(ctx context.Context, records inventory.Records) ([]*leaving, error) {
 	releases, entries, err := s.chooseReleases(ctx, records)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, entry := range entries {
 		s.unwanted[entry.Key()] = true
@@ -90,12 +89,21 @@ func (s *sweep) run(ctx context.Context, records inventory.Records) error {
 		}
 	}
 	if err := s.choose(ctx, slices.DeleteFunc(entries, inventory.Entry.IsDeleteHook)); err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.settleData(ctx); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(releases, func(r *leaving) bool { return slices.Contains(s.sparedSources, r.Source) }), nil
+}
+
+// run first decides what may go, and then deletes that. Whatever it is about to forget or make, it stores first, so
+// that another sweep can carry on from any point.
+func (s *sweep) run(ctx context.Context, records inventory.Records) error {
+	releases, err := s.decide(ctx, records)
+	if err != nil {
 		return err
 	}
-	releases = slices.DeleteFunc(releases, func(r *leaving) bool { return slices.Contains(s.sparedSources, r.Source) })
 	if err := s.beginUninstalls(ctx, releases); err != nil {
 		return err
 	}

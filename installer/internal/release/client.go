@@ -33,7 +33,11 @@ func configure(client *kube.Client, namespace string, writer helmkube.Interface,
 	if err != nil {
 		return nil, err
 	}
-	releases := storage.Init(&store{Driver: driver.NewSecrets(core.Secrets(namespace)), beforeCreate: beforeCreate})
+	var secrets driver.Driver = driver.NewSecrets(core.Secrets(namespace))
+	if client.IsDryRun() {
+		secrets = readOnly{secrets}
+	}
+	releases := storage.Init(&store{Driver: secrets, beforeCreate: beforeCreate})
 	return &action.Configuration{Releases: releases, KubeClient: writer, Log: func(string, ...any) {}}, nil
 }
 

@@ -70,6 +70,22 @@ func (c Chart) Install(ctx context.Context, client *kube.Client, turn Turn, appl
 	}
 }
 
+// Revision says how a release gets a new one. It is empty if it gets none.
+type Revision string
+
+// The ways.
+const (
+	Installed Revision = "install"
+	Upgraded  Revision = "upgrade"
+)
+
+// Rehearse is Install for a client that makes dry runs. It stores no revision, and waits for no other client.
+func (c Chart) Rehearse(ctx context.Context, client *kube.Client, applier Applier) (Revision, error) {
+	writer := &installing{base: base{ctx, client, c.Namespace}, chart: c, applier: applier}
+	err := writer.attempt(Turn{})
+	return writer.revision, err
+}
+
 // attempt goes by one look at the release's history, and returns errOvertaken if that proves out of date.
 func (i *installing) attempt(turn Turn) error {
 	c := i.chart
@@ -201,6 +217,6 @@ func (c Chart) Stored(client *kube.Client) (entries []plan.Entry, problem string
 	last.Hooks = slices.DeleteFunc(last.Hooks, func(hook *helm.Hook) bool {
 		return problem == "" || hook.LastRun.Phase == "" || hook.LastRun.Phase == helm.HookPhaseSucceeded
 	})
-	entries, err = c.entries(&last, last.Labels[actionLabel] == "upgrade")
+	entries, err = c.entries(&last, last.Labels[actionLabel] == string(Upgraded))
 	return append([]plan.Entry{}, entries...), problem, err
 }

@@ -20,6 +20,8 @@ type installing struct {
 	chart   Chart
 	applier Applier
 	upgrade bool
+	// revision is set once Helm is run.
+	revision Revision
 	// previous holds the objects of the revision before, and is nil if there is none.
 	previous []*object.Object
 	rendered render.Result
@@ -39,9 +41,12 @@ type span struct {
 func (i *installing) runHelm(config *action.Configuration) (err error) {
 	c, metadata := i.chart, i.rendered.Chart.Metadata
 	empty := &chart.Chart{Metadata: &chart.Metadata{APIVersion: metadata.APIVersion, Name: metadata.Name, Version: metadata.Version}}
-	labels := map[string]string{digestLabel: c.digest(), actionLabel: "install"}
+	i.revision = Installed
 	if i.upgrade {
-		labels[actionLabel] = "upgrade"
+		i.revision = Upgraded
+	}
+	labels := map[string]string{digestLabel: c.digest(), actionLabel: string(i.revision)}
+	if i.upgrade {
 		upgrade := action.NewUpgrade(config)
 		upgrade.Namespace = c.Namespace
 		upgrade.Labels = labels

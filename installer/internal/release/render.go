@@ -5,6 +5,7 @@ package release
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/internal/manifest"
+	"github.com/getdeck/deck/internal/patches"
 	"github.com/getdeck/deck/internal/render"
 	"github.com/getdeck/deck/sources"
 )
@@ -31,6 +33,9 @@ type Chart struct {
 	Timeout time.Duration
 	// HookInputs stands for what its upgrade hooks depend on besides the chart and values. A change of it makes a new revision.
 	HookInputs string
+	// Patches apply to all that it renders. MustMatch holds those that only a rendering against the cluster can bear out.
+	Patches   patches.List
+	MustMatch []*patches.Patch
 }
 
 // ID returns namespace/name of the chart's release.
@@ -67,7 +72,7 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 		options.Purpose = render.WithCRDs
 	}
 	rendered, err := c.render(ctx, nil, options)
-	if render.OverLimit(err) {
+	if _, unfit := errors.AsType[*patches.Error](err); unfit || render.OverLimit(err) {
 		return Preview{}, err
 	}
 	preview.Problem = err
@@ -81,6 +86,9 @@ func (c Chart) Preview(ctx context.Context) (preview Preview, err error) {
 	}
 	for _, file := range rendered.CRDs {
 		objects, err := parse(file.Name, string(file.Data))
+		if err == nil {
+			objects, err = c.Patches.ApplyToAll(objects)
+		}
 		if err != nil {
 			return Preview{}, err
 		}
@@ -155,7 +163,7 @@ func (c Chart) asRevision(revision int, upgrade bool) chartutil.ReleaseOptions {
 	return chartutil.ReleaseOptions{Name: c.Name, Namespace: c.Namespace, Revision: revision, IsInstall: !upgrade, IsUpgrade: upgrade}
 }
 
-// render adds the source's values and helmArgs to options. The cluster may be nil.
+// render adds the source's values and helmArgs to options, and applies its patches. The cluster may be nil.
 func (c Chart) render(ctx context.Context, cluster *render.Cluster, options render.Options) (render.Result, error) {
 	loaded, err := c.Chart()
 	if err == nil {
@@ -165,7 +173,14 @@ func (c Chart) render(ctx context.Context, cluster *render.Cluster, options rend
 		return render.Result{}, err
 	}
 	options.SkipSchemaValidation = c.SkipSchemaValidation
-	return render.Render(ctx, render.Request{Chart: loaded, Values: c.Values, Options: options, Cluster: cluster, Timeout: c.Timeout})
+	rendered, err := render.Render(ctx, render.Request{Chart: loaded, Values: c.Values, Options: options, Cluster: cluster, Timeout: c.Timeout})
+	if err == nil {
+		err = c.patch(&rendered.Rendering)
+	}
+	if err == nil && cluster != nil {
+		err = c.checkMatches()
+	}
+	return rendered, err
 }
 
 // hooksFor returns the hooks of an event in the order in which Helm runs them.

@@ -86,7 +86,7 @@ func (s *store) Create(key string, r *helm.Release) error {
 
 // checkPin catches an uninstall, which changes the history without making a revision that a new one would collide with.
 func (s *store) checkPin() error {
-	if len(s.revisions) == 0 {
+	if _, isDryRun := s.Driver.(readOnly); isDryRun || len(s.revisions) == 0 {
 		return nil
 	}
 	last := s.revisions[0]
@@ -112,3 +112,10 @@ func (s *store) signed(r *helm.Release) *helm.Release {
 	}
 	return &signed
 }
+
+// readOnly is the storage of a dry run, which drops each write.
+type readOnly struct{ driver.Driver }
+
+func (readOnly) Create(string, *helm.Release) error         { return nil }
+func (readOnly) Update(string, *helm.Release) error         { return nil }
+func (r readOnly) Delete(key string) (*helm.Release, error) { return r.Get(key) }

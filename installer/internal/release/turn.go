@@ -56,7 +56,7 @@ func (t Turn) take(ctx context.Context, client *kube.Client, config *action.Conf
 	deadline := time.Now().Add(t.Timeout)
 	for {
 		revisions, err = history(config, name)
-		if err != nil || len(revisions) == 0 || !isHeld(revisions[0].Info.Status) || holderOf(revisions[0]) == t.Holder {
+		if err != nil || len(revisions) == 0 || !isHeld(revisions[0].Info.Status) || holderOf(revisions[0]) == t.Holder || client.IsDryRun() {
 			return revisions, waited, err
 		}
 		h := hold{client: client, revision: revisions[0], holder: holderOf(revisions[0]), namespace: namespace}

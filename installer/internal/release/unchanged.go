@@ -29,7 +29,7 @@ func (c Chart) unchanged(ctx context.Context, client *kube.Client, capabilities 
 		return false, nil
 	}
 	options := render.Options{Release: c.asRevision(1, false), Capabilities: capabilities}
-	if last.Labels[actionLabel] == "upgrade" {
+	if last.Labels[actionLabel] == string(Upgraded) {
 		options.Release = c.asRevision(last.Version, true)
 	}
 	same, err := c.rendersAsStored(ctx, client, options, revisions)

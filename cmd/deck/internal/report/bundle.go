@@ -8,6 +8,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/internal/workspace"
@@ -60,7 +61,7 @@ func writeArchive(ctx context.Context, w *workspace.Workspace, path string, opti
 func planAnyway(ctx context.Context, w *workspace.Workspace) (*installer.Plan, error) {
 	loadErr := w.LoadAll(ctx)
 	for i := range w.Target.Sources {
-		if s := &w.Target.Sources[i]; s.Err != nil || s.Name == "" {
+		if s := &w.Target.Sources[i]; s.Err != nil || s.Name == "" || s.Type == deckfile.Include {
 			*s = sources.Source{Source: w.Deck.Sources[i]}
 			s.Skip = true
 		}

@@ -36,6 +36,8 @@ type Console struct {
 
 	in    io.Reader
 	began time.Time
+	// isMasked says that the result needs no more hiding, also as JSON.
+	isMasked bool
 
 	mutex    sync.Mutex
 	warnings []string

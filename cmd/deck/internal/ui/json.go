@@ -14,6 +14,10 @@ const notesField = `  "notes": `
 // encoded text could break the document.
 func (c *Console) PrintJSON(document map[string]json.RawMessage) {
 	encoded, _ := json.MarshalIndent(document, "", "  ") // each part is JSON already
+	if c.isMasked {
+		c.writeAsItIs(c.Out, string(encoded)+"\n")
+		return
+	}
 	var out strings.Builder
 	done := map[string]string{} // most lines of a large plan recur
 	for line := range strings.Lines(string(encoded)) {
