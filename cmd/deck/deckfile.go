@@ -66,9 +66,12 @@ func (c *invocation) init(ctx context.Context) error {
 		existing.Close()
 		return workspace.Usagef("%s exists already. Edit it, or move it away", existing.Name)
 	}
-	written, err := scaffold.Write(dir)
+	written, err := scaffold.Write(ctx, dir)
 	if err != nil {
 		return err
+	}
+	for _, warning := range written.Warnings {
+		c.Warn(warning)
 	}
 	c.result = struct {
 		Path string `json:"path"`

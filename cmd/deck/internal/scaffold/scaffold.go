@@ -3,6 +3,7 @@ package scaffold
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/getdeck/deck/cmd/deck/internal/helmfile"
 	"github.com/getdeck/deck/internal/manifest"
 	"github.com/getdeck/deck/internal/words"
 )
@@ -36,10 +38,12 @@ type Result struct {
 	// Installs says what it installs, and Builds names each image with its context.
 	Installs string
 	Builds   []string
+	// Warnings says what a helmfile has that the Deckfile lacks.
+	Warnings []string
 }
 
 // Write makes deck.yaml in a folder that has none.
-func Write(dir string) (Result, error) {
+func Write(ctx context.Context, dir string) (Result, error) {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return Result{}, err
@@ -50,9 +54,18 @@ func Write(dir string) (Result, error) {
 	for _, b := range builds {
 		result.Builds = append(result.Builds, b.image+" from "+path.Join(b.folder, "Dockerfile"))
 	}
-	var entries string
+	var head, entries string
 	entries, result.Installs = findSources(dir)
-	switch {
+	switch original := helmfile.Find(dir); {
+	case original != "":
+		converted, err := helmfile.Convert(ctx, dir, original)
+		if err != nil {
+			return Result{}, err
+		}
+		head = "# This was converted from " + original + ".\n" + converted.Head + "\n"
+		entries = indent(converted.Sources)
+		result.Installs = words.Count(converted.Releases, "release") + " of " + original
+		result.Warnings = converted.Warnings
 	case entries != "":
 	case len(builds) > 0:
 		entries, result.Installs = sourcesFor(builds), "a Deployment for each build"
@@ -60,8 +73,20 @@ func Write(dir string) (Result, error) {
 		entries = pageSource + strings.NewReplacer("NAME", "page", "PORT", "8080").Replace(serviceObject+ingressObject)
 		result.Installs = "a small web page"
 	}
-	text := strings.NewReplacer("NAME", strconv.Quote(name), "BUILDS\n", buildsBlock(builds), "SOURCES\n", entries).Replace(deckfileTemplate)
+	text := strings.NewReplacer("NAME", strconv.Quote(name), "HEAD\n", head, "BUILDS\n", buildsBlock(builds), "SOURCES\n", entries).Replace(deckfileTemplate)
 	return result, create(result.Path, text)
+}
+
+// indent moves a list under sources.
+func indent(list string) string {
+	var text strings.Builder
+	for line := range strings.Lines(list) {
+		if line != "\n" {
+			text.WriteString("      ")
+		}
+		text.WriteString(line)
+	}
+	return text.String()
 }
 
 // nameFrom returns what can name a cluster and an object, or "".

@@ -1,5 +1,6 @@
 version: "1"
 
+HEAD
 cluster:
   provider: k3d
   name: NAME
