@@ -86,7 +86,7 @@ func (p *parser) mapping(n *yaml.Node, what string, known []string) bool {
 
 // require reports a missing key, unless a misspelling of it is there and has been reported as that.
 func (p *parser) require(n *yaml.Node, name, message string) {
-	if value := child(n, name); value != nil && (value.Kind != yaml.ScalarNode || value.Value != "") {
+	if value := child(n, name); value != nil && (value.Kind != yaml.ScalarNode || value.Value != "" || p.unresolved[p.position(value)]) {
 		return
 	}
 	for key := range entries(n) {

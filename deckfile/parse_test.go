@@ -81,6 +81,10 @@ var mistakes = []struct{ text, want string }{
 	{withSources("{type: wait, waitFor: {tcp: localhost}}"), "tcp must be a host and a port"},
 	{withSources("{type: wait, waitFor: {tcp: 'a:1', status: 200}}"), "status doesn't go with tcp"},
 	{"vars: {tag: a}\n" + withSources(`{type: file, ref: "${{ vars.tga }}"}`), `5:27: the variable "tga" isn't declared under vars. Did you mean "tag"?`},
+	{"vars: {a: '${{ vars.b }}', b: 1}\ndecks: [{name: d}]", `1:11: a default can use only the variables above it, and "b" isn't one`},
+	{"decks: [{name: d, namespace: '${{ namespace }}'}]", "1:30: namespace is that of a deck"},
+	{withSources("{type: deck, deck: a, path: b}"), "path needs a ref"},
+	{withSources("{type: file, ref: x, patches: [{patch: a, path: b}]}"), "a patch takes patch or path, not both"},
 	{withSources(`{type: file, ref: ${{ vars.a }}}`), "needs quotes around it"},
 }
 

@@ -88,7 +88,7 @@ func TestAMistakeInARuleIsReportedAtItsCharacter(t *testing.T) {
 
 		withSources(`{type: wait, waitFor: {resource: a/b, expression: "self.a > ‸b"}}`): `expression doesn't compile: "b" is unknown`,
 		withSources(`{type: wait, waitFor: {tcp: "a:1", ‸expression: self.a}}`):          `expression doesn't go with tcp`,
-		withSources(`{type: wait, sleep: 1, ‸restartOnChange: false}`):                   `restartOnChange is for sources of type directory or`,
+		withSources(`{type: wait, sleep: 1, ‸restartOnChange: false}`):                   `restartOnChange is for sources of type deck or directory or`,
 	} {
 		before, after, _ := strings.Cut(marked, "‸")
 		at := Position{"deck.yaml", strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[strings.LastIndex(before, "\n")+1:]) + 1}

@@ -17,7 +17,7 @@ import (
 type Difference struct {
 	// Changes has the writes in an order that works, and then what pruning does.
 	Changes  []Change        `json:"changes"`
-	Releases []ReleaseChange `json:"releases,omitempty"`
+	Releases []ReleaseChange `json:"releases"`
 	// Kept is what has left the deck and would stay.
 	Kept []Kept `json:"kept,omitempty"`
 }
@@ -79,7 +79,7 @@ func (d *differences) describe() *Difference {
 			}
 		}
 	}
-	difference := &Difference{Changes: []Change{}, Releases: d.releases, Kept: d.kept}
+	difference := &Difference{Changes: []Change{}, Releases: append([]ReleaseChange{}, d.releases...), Kept: d.kept}
 	for _, effect := range d.effects {
 		difference.Changes = append(difference.Changes, d.change(effect))
 	}

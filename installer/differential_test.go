@@ -19,7 +19,10 @@ import (
 	"github.com/getdeck/deck/internal/testenv"
 )
 
-var firstSeed = flag.Uint64("first-seed", 1, "the first of the seeds that are compared with kubectl apply")
+var (
+	firstSeed = flag.Uint64("first-seed", 1, "the first of the seeds that are compared with kubectl apply, and of those for diff")
+	diffSeeds = flag.Uint64("diff-seeds", 4, "how many whole decks a diff is compared with an install on")
+)
 
 const seeds, editsPerSeed = 200, 5
 
@@ -144,9 +147,23 @@ func TestEditsEndInTheSameObjectsAsWithKubectlApply(t *testing.T) {
 			}
 			manifests = append(manifests, h.manifest())
 		}
-		w.install("- {type: file, ref: all.yaml}\n-- all.yaml --\n---\n" + strings.Join(manifests, "\n---\n") + "\n")
+		archive := "- {type: file, ref: all.yaml}\n-- all.yaml --\n---\n" + strings.Join(manifests, "\n---\n") + "\n"
+		// These edits are also the hardest for a diff to foresee.
+		before, predicted := map[string]string{}, map[string]bool{}
+		for _, h := range histories {
+			before[h.name] = content(w.Kube, h.resource+"/"+h.name)
+		}
+		for _, change := range w.diff(archive).Changes {
+			predicted[change.Name] = true
+			testenv.Equal(t, change.Problem, "")
+		}
+		w.install(archive)
+		w.expectChanges(w.diff(archive))
 		for _, h := range histories {
 			ref := h.resource + "/" + h.name
+			if after := content(w.Kube, ref); predicted[h.name] != (after != before[h.name]) {
+				t.Errorf("the diff names %s: %v, after\n%s\n\nbefore: %s\nafter:  %s", h.name, predicted[h.name], strings.Join(h.steps, "\n"), before[h.name], after)
+			}
 			if got, want := content(w.Kube, ref), content(theirs, ref); got != want {
 				t.Errorf("%s after\n%s\n\ndeck:    %s\nkubectl: %s", h.name, strings.Join(h.steps, "\n"), got, want)
 			}

@@ -39,7 +39,7 @@ var (
 	flagName = regexp.MustCompile(`^-[^\s=]*`)
 	// flagAhead is the space before a word that looks like a flag, with the backslash that may continue a line.
 	flagAhead = regexp.MustCompile(`\s+(?:\\\n\s*)?(--?[A-Za-z])`)
-	disguised = regexp.MustCompile(`\$\{\{(` + reference.StandIn.String() + `)\}\}`)
+	disguised = regexp.MustCompile(`\$\{\{` + reference.StandIn.String() + `\}\}`)
 )
 
 type parser struct {
@@ -87,7 +87,7 @@ func closeUpReferences(entry string) string {
 }
 
 func withReferences(text string) string {
-	return reference.Reveal(disguised.ReplaceAllString(text, "$1"))
+	return disguised.ReplaceAllStringFunc(text, func(word string) string { return reference.Reveal(strings.Trim(word, "${}")) })
 }
 
 // valueFollows reports whether there is another entry, and it begins with no flag.

@@ -46,13 +46,18 @@ func (r *Redactor) learnReference(word string, level certainty, isPart bool) str
 		return word
 	}
 	tokens := found[0].Tokens
+	isPart = isPart || slices.ContainsFunc(tokens, func(t reference.Token) bool { return t.Text == "+" || t.Text == "(" || t.Text == "[" })
 	for _, i := range found[0].Results() {
 		switch t := tokens[i]; t.Kind {
 		case reference.Variable:
 			r.markVariable(t.Variable, level, isPart && level != certain)
 		case reference.Literal:
+			learn := r.learn
+			if isPart {
+				learn = r.learnLiteral
+			}
 			quote := t.Text[:1]
-			tokens[i].Text = quote + r.learnLiteral(t.Text[1:len(t.Text)-1], level) + quote
+			tokens[i].Text = quote + learn(t.Text[1:len(t.Text)-1], level) + quote
 		}
 	}
 	return found[0].StandIn()

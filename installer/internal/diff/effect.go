@@ -87,22 +87,34 @@ func (e *Effect) restarts() bool {
 }
 
 func (e *Effect) looksTheSame() bool {
-	before, after := Content(e.Before), Content(e.After)
-	if reflect.DeepEqual(before.Object, after.Object) {
-		return true
-	}
-	// The server would have written 0.5 as 500m, and left out what is empty.
-	typedBefore, typedAfter := typed(before), typed(after)
-	return e.Estimated && typedBefore != nil && typedAfter != nil && equality.Semantic.DeepEqual(typedBefore, typedAfter)
+	before, after := e.contents()
+	return reflect.DeepEqual(before, after)
 }
 
-// typed returns nil unless an object is of a built-in kind, and has only that kind's fields.
-func typed(o *object.Object) runtime.Object {
-	into, err := scheme.Scheme.New(o.GroupVersionKind())
-	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(o.Object, into, true) != nil {
+// contents returns a copy of each side to compare.
+func (e *Effect) contents() (before, after *object.Object) {
+	if e.Estimated && e.Before != nil {
+		before, after = asStored(e.Before), asStored(e.After)
+		if before != nil && after != nil {
+			return Content(before), Content(after)
+		}
+	}
+	return Content(e.Before), Content(e.After)
+}
+
+// asStored spells an object as the server would, with 500m for 0.5 and without what is empty. It returns nil unless the
+// object is of a built-in kind, and has only that kind's fields.
+func asStored(o *object.Object) *object.Object {
+	converter := runtime.DefaultUnstructuredConverter
+	typed, err := scheme.Scheme.New(o.GroupVersionKind())
+	if err != nil || converter.FromUnstructuredWithValidation(o.Object, typed, true) != nil {
 		return nil
 	}
-	return into
+	fields, err := converter.ToUnstructured(typed)
+	if err != nil {
+		return nil
+	}
+	return &object.Object{Object: fields}
 }
 
 var (

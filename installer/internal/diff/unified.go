@@ -12,7 +12,7 @@ import (
 
 // Unified returns the change as a unified diff of YAML, without secrets. It is empty if the content stays the same.
 func (e *Effect) Unified(mask *redact.Redactor) string {
-	before, after := Content(e.Before), Content(e.After)
+	before, after := e.contents()
 	printed.HideSecrets(mask, before, after)
 	label := func(side string, o *object.Object) string {
 		if o == nil {

@@ -41,7 +41,7 @@ func Diff(ctx context.Context, deck *Deck, options Options) (*Preview, error) {
 		return n.Object == nil || n.Skipped != "" || n.Phase != plan.Ensure && preview.Problems[n.Stages[0].Index] != nil
 	})
 	home := object.NewNamespace(deck.Namespace)
-	nodes = slices.Insert(nodes, 0, &plan.Node{ID: plan.ID{Key: object.KeyOf(home), Phase: plan.Ensure}, Object: home, Stages: []*plan.Stage{{}}})
+	nodes = append(nodes, &plan.Node{ID: plan.ID{Key: object.KeyOf(home), Phase: plan.Ensure}, Object: home, Stages: []*plan.Stage{{}}})
 
 	options.RememberConfig(ctx, nodes)
 	for pass := range lastPass + 1 {
