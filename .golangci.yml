@@ -14,7 +14,7 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["${base-path}/installer/internal/object/*.go", "${base-path}/installer/internal/patch/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/readiness/*.go", "${base-path}/installer/internal/schedule/*.go", "!$test"]
+          files: ["${base-path}/installer/internal/diff/*.go", "${base-path}/installer/internal/object/*.go", "${base-path}/installer/internal/patch/*.go", "${base-path}/installer/internal/plan/*.go", "${base-path}/installer/internal/readiness/*.go", "${base-path}/installer/internal/schedule/*.go", "!$test"]
           deny:
             - {pkg: context, desc: "this package decides, and engine does the I/O"}
             - {pkg: net/http, desc: "this package decides, and engine does the I/O"}
@@ -154,6 +154,6 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path-except: 'installer/internal/(object|patch|plan|readiness|schedule)/'}
+      - {linters: [forbidigo], path-except: 'installer/internal/(diff|object|patch|plan|readiness|schedule)/'}
 formatters:
   enable: [gofmt]

@@ -171,3 +171,32 @@ func TestDevWatchesTheLocalFilesOfADeckfileFromElsewhere(t *testing.T) {
 		})
 	}
 }
+
+func TestDevWatchesIncludedDecksPatchesAndVariableFiles(t *testing.T) {
+	t.Parallel()
+	platform := func(name string) string {
+		return "-- platform/deck.yaml --\nvars: {word: }\ndecks: [{name: p, sources: [{type: file, ref: a.yaml}, {type: inline, content: " +
+			strings.TrimPrefix(configMap(name, `"${{ vars.word }}"`), "---\n") + " }]}]\n"
+	}
+	patch := func(value string) string {
+		return "-- patch.yaml --\n{kind: ConfigMap, metadata: {name: a}, data: {patched: " + value + "}}\n"
+	}
+	dir := write(t, `vars: {word: default}
+cluster: {provider: bare, name: dev-included}
+decks: [{name: d, sources: [{type: deck, ref: platform, vars: {word: "${{ vars.word }}"}, patches: [patch.yaml]}]}]
+-- vars.yaml --
+word: one
+-- platform/a.yaml --
+`+configMap("a", "one")+platform("b")+patch("one"))
+	dev := startDev(t, deck.Options{Location: dir, VarFiles: []string{filepath.Join(dir, "vars.yaml")}})
+	for _, edit := range []struct{ files, object, want string }{
+		{"-- vars.yaml --\nword: two\n", "b", `{"key":"two"}`},
+		{patch("two"), "a", `{"key":"one","patched":"two"}`},
+		{"-- platform/a.yaml --\n" + configMap("a", "two"), "a", `{"key":"two","patched":"two"}`},
+		{platform("c"), "c", `{"key":"two"}`},
+	} {
+		testenv.Write(t, dir, edit.files)
+		must(t, dev.next().err)
+		testenv.Equal(t, dev.kube.Get("configmap/"+edit.object, "{.data}"), edit.want)
+	}
+}

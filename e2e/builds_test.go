@@ -74,11 +74,13 @@ first page
 	p.awaitInPods("web", 1, command, "given first page first base")
 	before := state()
 	p.write("app/www/index.html", "first page\n")
+	contains(t, p.deck("diff", p.dir, "--exit-code"), "No changes.")
 	lacks(t, p.deck("get", p.dir, "--wait"), "building", "loading")
 	testenv.Equal(t, state(), before)
 
 	p.write("app/www/index.html", "second page\n")
 	p.replace("base/Dockerfile", "first", "second")
+	contains(t, p.deck("diff", p.dir), p.expand("NS-web:to-be-built"), p.expand("replace Job NS/job"), p.expand("replace Pod NS/bare"), "runs as a pre-upgrade hook")
 	p.deck("get", p.dir, "--wait")
 	for _, app := range []string{"web", "bare"} {
 		p.awaitInPods(app, 1, command, "given second page second base")

@@ -59,7 +59,7 @@ func main() {
 		name    string
 		measure func()
 	}{
-		{"startup", b.startup}, {"cold", b.coldStart}, {"charts", b.charts}, {"chain", b.chain}, {"objects", b.objects}, {"scale", b.scale},
+		{"startup", b.startup}, {"cold", b.coldStart}, {"charts", b.charts}, {"chain", b.chain}, {"objects", b.objects}, {"diff", b.diff}, {"scale", b.scale},
 		{"rebuild", func() { b.edits("rebuild") }}, {"sync", func() { b.edits("sync") }}, {"lasting", b.lasting},
 	} {
 		if regexp.MustCompile(*only).MatchString(work.name) && b.err == nil {

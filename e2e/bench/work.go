@@ -93,6 +93,29 @@ func (b *bench) objects() {
 	})
 }
 
+// diff has each tool compare with objects that it has applied itself, after an edit of one.
+func (b *bench) diff() {
+	b.write("objects.yaml", configMaps("c", 2000))
+	finding := func(line string, status int) []contender {
+		return []contender{func(int) time.Duration {
+			began, command := time.Now(), b.command(line)
+			out, _ := command.CombinedOutput() // both say by their status that something differs
+			if command.ProcessState.ExitCode() != status || strings.Count(string(out), "\n+  key: ") != 1 {
+				b.err = fmt.Errorf("%s hasn't found the one edit:\n%.2000s", line, out)
+			}
+			return time.Since(began)
+		}}
+	}
+	b.onCluster(func() {
+		b.write("deck.yaml", deckfile("deck", "{type: file, ref: objects.yaml}"))
+		b.run("deck get", "kubectl create namespace kubectl", "kubectl apply --server-side -n kubectl -f objects.yaml")
+		b.write("objects.yaml", strings.Replace(configMaps("c", 2000), "value-7\n", "edited\n", 1))
+		times := inTurn(finding("deck diff --exit-code", 3), finding("kubectl diff -n kubectl -f objects.yaml", 1), finding("kubectl diff --server-side -n kubectl -f objects.yaml", 1))
+		b.rows("a diff of 2,000 ConfigMaps, with one edited", times[0], "`kubectl diff`", times[1][0])
+		b.rows("the same", times[0], "`kubectl diff --server-side`", times[2][0])
+	})
+}
+
 func (b *bench) charts() {
 	var sources []string
 	helmfile := "releases:\n"

@@ -88,6 +88,9 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 		return w.writeShippedCRD(ctx, t, o, live)
 	}
 
+	if n.IsIncluded() && live == nil && object.HasTTL(o) {
+		w.Ledger.InheritRun(key, object.Hash(o)) // its TTL has left no other trace of that
+	}
 	entry := w.Ledger.Get(n.Key)
 	writtenBefore := w.wroteBefore(n, o) && !unreadable
 	switch {
@@ -143,7 +146,18 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 		w.stamps.Store(key, meta.Annotations[object.StampAnnotation])
 	}
 	w.noteRestart(o, live, meta)
+	if live != nil && outcome.Changed {
+		w.warnIfContested(n, o)
+	}
 	return outcome, nil
+}
+
+// warnIfContested tells of an included deck that another deck includes differently, since each run undoes the other's.
+func (w *Writer) warnIfContested(n *plan.Node, o *object.Object) {
+	other, _ := w.Ledger.SharesObject(w.Client.Resolve(n.Key))
+	if n.IsIncluded() && !n.Phase.IsHook() && n.GroupKind != object.Namespace && other.HasWrittenOtherThan(object.Hash(o)) {
+		w.Warn(fmt.Sprintf("deck %s has installed source %q differently, and its next get may undo this one. Give both the same revision, vars and patches.", other.Name, n.Stages[0].Name))
+	}
 }
 
 // DryRun returns the refusal that a write would meet, if any. It changes nothing.

@@ -20,6 +20,11 @@ type OtherDeck struct {
 // Found reports whether it was there before that deck.
 func (o OtherDeck) Found() bool { return o.found }
 
+// HasWrittenOtherThan reports whether that deck's last write of the object was of other content than a hash stands for.
+func (o OtherDeck) HasWrittenOtherThan(hash string) bool {
+	return o.entry.Hash != "" && o.entry.Hash != hash
+}
+
 // HasAsHookOf reports whether the other deck has the object only as a hook of this very release.
 func (o OtherDeck) HasAsHookOf(release string) bool {
 	return o.entry.Hook && o.entry.Release == release
@@ -88,4 +93,17 @@ func (l *Ledger) SharesObject(key object.Key) (OtherDeck, bool) {
 func (l *Ledger) SharesRelease(r Release) (OtherDeck, bool) {
 	other, shared := l.others.Load().releases[r.ID()]
 	return other, shared
+}
+
+// InheritRun lets a Job count as run if another deck has run this very one.
+func (l *Ledger) InheritRun(key object.Key, hash string) {
+	other, _ := l.SharesObject(key)
+	l.update(key, func(entry *Entry) {
+		if other.entry.Hash == hash && entry.Hash != hash && !other.entry.Rerun {
+			entry.Hash = hash
+			entry.ResourceVersion = other.entry.ResourceVersion
+			entry.UID = other.entry.UID
+			entry.Unfinished = other.entry.Unfinished
+		}
+	})
 }

@@ -122,6 +122,9 @@ type Node struct {
 // IsObject tells what a source lists from the steps that deck adds.
 func (n *Node) IsObject() bool { return n.Phase != Ensure && n.Phase != Render }
 
+// IsIncluded reports whether it comes from a deck that this one includes.
+func (n *Node) IsIncluded() bool { return n.Stages[0].Included.Namespace != "" }
+
 // NeedKind is a way of waiting.
 type NeedKind int
 

@@ -60,7 +60,9 @@ type entry struct {
 }
 
 func (e *entry) note(format string, args ...any) {
-	e.notes = append(e.notes, fmt.Sprintf(format, args...))
+	if text := fmt.Sprintf(format, args...); !slices.Contains(e.notes, text) {
+		e.notes = append(e.notes, text)
+	}
 }
 
 // Convert converts the helmfile of that name in a folder.

@@ -151,14 +151,16 @@ func runBuild(ctx context.Context, dir, name string, flags ...string) ([]*state,
 	files := sourceLine.FindAllSubmatch(out, -1)
 	top, _ := filepath.Abs(dir) // helmfile has just run there
 	for i, s := range states {
-		s.folder = "."
-		if len(files) != len(states) {
-			continue
+		// For a nested file, only a comment has the whole path. For one of helmfile.d, only this field has it right.
+		if !filepath.IsAbs(s.File) && len(files) == len(states) {
+			s.File = string(files[i][1])
 		}
-		// Only this comment says where a nested file is.
-		if folder, err := filepath.Rel(home.Resolve(top), home.Resolve(filepath.Dir(string(files[i][1])))); err == nil {
-			s.folder = filepath.ToSlash(folder)
-		}
+		folder, _ := filepath.Rel(home.Resolve(top), home.Resolve(filepath.Dir(s.File))) // failing that, it is the Deckfile's
+		s.folder = filepath.ToSlash(folder)
+	}
+	if name == "helmfile.d" {
+		// helmfile prints them as they get ready.
+		slices.SortStableFunc(states, func(a, b *state) int { return strings.Compare(a.File, b.File) })
 	}
 	return states, err
 }

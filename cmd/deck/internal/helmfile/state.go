@@ -10,6 +10,7 @@ import (
 
 // state is one helmfile. In each of these types, Rest holds the keys that have no counterpart in a Deckfile.
 type state struct {
+	File          string `yaml:"filepath"`
 	Namespace     string
 	Repositories  []repository
 	Releases      []release
@@ -86,7 +87,7 @@ type rest map[string]any
 // noLoss holds the keys that deck's own behaviour covers, that are used up by the time a file is read, or that only say
 // how helmfile does its work.
 var noLoss = []string{
-	"templates", "filepath", "helmBinary", "kustomizeBinary", "helmfiles", "bases", "chartPath", "inherit", "createNamespace",
+	"templates", "helmBinary", "kustomizeBinary", "helmfiles", "bases", "chartPath", "inherit", "createNamespace",
 	"skipDeps", "skipRefresh", "disableValidation", "disableValidationOnInstall", "disableOpenAPIValidation",
 }
 

@@ -49,23 +49,17 @@ func Write(ctx context.Context, dir string) (Result, error) {
 		return Result{}, err
 	}
 	name := cmp.Or(nameFrom(filepath.Base(absolute)), "app")
+	if original := helmfile.Find(dir); original != "" {
+		return convert(ctx, dir, original, name)
+	}
 	result := Result{Path: filepath.Join(dir, "deck.yaml")}
 	builds := findBuilds(dir, name)
 	for _, b := range builds {
 		result.Builds = append(result.Builds, b.image+" from "+path.Join(b.folder, "Dockerfile"))
 	}
-	var head, entries string
+	var entries string
 	entries, result.Installs = findSources(dir)
-	switch original := helmfile.Find(dir); {
-	case original != "":
-		converted, err := helmfile.Convert(ctx, dir, original)
-		if err != nil {
-			return Result{}, err
-		}
-		head = "# This was converted from " + original + ".\n" + converted.Head + "\n"
-		entries = indent(converted.Sources)
-		result.Installs = words.Count(converted.Releases, "release") + " of " + original
-		result.Warnings = converted.Warnings
+	switch {
 	case entries != "":
 	case len(builds) > 0:
 		entries, result.Installs = sourcesFor(builds), "a Deployment for each build"
@@ -73,8 +67,22 @@ func Write(ctx context.Context, dir string) (Result, error) {
 		entries = pageSource + strings.NewReplacer("NAME", "page", "PORT", "8080").Replace(serviceObject+ingressObject)
 		result.Installs = "a small web page"
 	}
-	text := strings.NewReplacer("NAME", strconv.Quote(name), "HEAD\n", head, "BUILDS\n", buildsBlock(builds), "SOURCES\n", entries).Replace(deckfileTemplate)
-	return result, create(result.Path, text)
+	return result, create(result.Path, fill(name, "", buildsBlock(builds), entries))
+}
+
+// convert adds no build, so that the deck installs just what the helmfile does.
+func convert(ctx context.Context, dir, original, name string) (Result, error) {
+	converted, err := helmfile.Convert(ctx, dir, original)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Path: filepath.Join(dir, "deck.yaml"), Installs: words.Count(converted.Releases, "release") + " of " + original, Warnings: converted.Warnings}
+	head := "# This was converted from " + original + ".\n" + converted.Head + "\n"
+	return result, create(result.Path, fill(name, head, "", indent(converted.Sources)))
+}
+
+func fill(name, head, builds, sources string) string {
+	return strings.NewReplacer("NAME", strconv.Quote(name), "HEAD\n", head, "BUILDS\n", builds, "SOURCES\n", sources).Replace(deckfileTemplate)
 }
 
 // indent moves a list under sources.
