@@ -140,7 +140,7 @@ decks: [{name: a, builds: [{image: i, context: a}], sources: []}, {name: b, buil
 		"{type: deck, ref: deep0.yaml}":                                         "deep9.yaml:1:32: decks include each other over the limit of 10 levels deep: d (deck.yaml) -> deep (deep0.yaml)",
 		"{type: deck, ref: wide0.yaml}":                                         "over the limit of 1000 sources together",
 		"{type: deck}":                                                          "a deck source needs a ref",
-		"{type: deck, ref: platfrom}":                                           `deck.yaml:1:29: source "platfrom": platfrom doesn't exist (but platform does)`,
+		"{type: deck, ref: platforn}":                                           `deck.yaml:1:29: source "platforn": platforn doesn't exist (but platform does)`,
 		"{type: deck, ref: platform, deck: plat}":                               `has no deck named "plat"`,
 		"{type: deck, ref: platform, vars: {szie: big}}":                        `deck.yaml:1:64: this sets "szie", which isn't declared under vars in platform/deck.yaml. Did you mean "size"?`,
 		"{type: deck, ref: needy.yaml}":                                         `needy.yaml:1:8: the variable "token" has no default. Give it one, or set it under vars in source "needy", at deck.yaml:1:29.`,

@@ -30,7 +30,7 @@ type Deckfile struct {
 	Text         []byte
 }
 
-// ErrLeftUnread, from Options.Open, leaves an included deck out with no error.
+// ErrLeftUnread is for Options.Open to return, and leaves an included deck out with no error.
 var ErrLeftUnread = errors.New("it isn't read")
 
 // Options says which deck to begin with.
