@@ -87,6 +87,8 @@ func (p *parser) evaluate(at *yaml.Node, r reference.Reference) variable {
 	var err error
 	if input, alone := r.Alone(); alone {
 		v, err = p.input(input) // as it was typed, so that 1.10 stays 1.10
+	} else if p.isGitHubs(r) {
+		v = variable{r.String(), "!!str"}
 	} else {
 		v, err = p.compute(r)
 	}
@@ -99,6 +101,19 @@ func (p *parser) evaluate(at *yaml.Node, r reference.Reference) variable {
 		return variable{tag: "!!str"}
 	}
 	return v
+}
+
+// isGitHubs recognises an expression of a workflow, which has vars too and writes them in upper case. It uses nothing
+// that the file declares.
+func (p *parser) isGitHubs(r reference.Reference) bool {
+	inUpperCase := false
+	for _, t := range r.Tokens {
+		if _, declared := p.vars[t.Variable]; declared || t.IsInput() && t.Kind != reference.Variable {
+			return false
+		}
+		inUpperCase = inUpperCase || t.Kind == reference.Variable && t.Variable == strings.ToUpper(t.Variable) && p.nearVariable(t.Variable) == ""
+	}
+	return inUpperCase || r.ReadsOtherContext()
 }
 
 func (p *parser) input(t reference.Token) (variable, error) {

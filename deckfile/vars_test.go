@@ -28,6 +28,9 @@ func TestExpressions(t *testing.T) {
 		"${{ namespace + '-' + instance }}":              `"shop-pr"`,
 		"${{ vars.odd + '' }}":                           `"a: [b"`,
 		"${{ '${{' }} vars.env }}":                       `"${{ vars.env }}"`,
+		// These were plain text before there were expressions.
+		"${{ vars.RUNNER || 'ubuntu' }}":   `"${{ vars.RUNNER || 'ubuntu' }}"`,
+		"${{ github.ref == vars.branch }}": `"${{ github.ref == vars.branch }}"`,
 	} {
 		text := fmt.Sprintf("%sdecks: [{name: d, namespace: shop, sources: [{type: helm, ref: x, values: {v: %q}}]}]", someVars, typed)
 		if got := string(parse(t, text, Options{Instance: "pr"}).Decks[0].Sources[0].Values); got != "{v: "+want+"}\n" {

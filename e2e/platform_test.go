@@ -23,7 +23,7 @@ func TestTeamsShareThePlatformOfTheExample(t *testing.T) {
 		return path
 	}
 	shop, search := team("shop"), team("search")
-	result := u.get(shop, "--wait")
+	result := u.get(shop, "--wait", "--timeout", "90s")
 	if result.Error != "" {
 		t.Fatal(result.progress)
 	}
@@ -32,7 +32,8 @@ func TestTeamsShareThePlatformOfTheExample(t *testing.T) {
 
 	contains(t, u.deck("diff", search), "Changes: 2 to create.")
 	u.deck("get", search, "--wait")
-	contains(t, u.deck("logs", search, "--only", "app"), "saved")
+	contains(t, u.deck("logs", search), "store.platform")
+	lacks(t, u.deck("logs", search, "--only", "platform"), "store.platform", "there are no pods")
 	contains(t, u.deck("diff", search, "--var", "env=ci"), "update Deployment platform/store", "Deck shop in namespace shop has it too")
 	u.deck("remove", shop, "-y")
 	contains(t, u.deck("diff", search, "--exit-code"), "No changes.")

@@ -169,3 +169,15 @@ func TestAPatchOfAChartThatNeedsAClusterIsCheckedThere(t *testing.T) {
 	w.fails("- {name: c, type: helm, ref: c, patches: [{target: {name: b}, patch: {data: {a: b}}}]}"+files, "this patch matches nothing")
 	w.expect("!configmaps/a")
 }
+
+func TestAPatchChangesWhatKindOfHookAnObjectIs(t *testing.T) {
+	w := parallelWorld(t)
+	hook := func(name string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", annotations: {helm.sh/hook: pre-install}}}"
+	}
+	event := func(name, value string) string {
+		return fmt.Sprintf("{target: {name: %s}, patch: {metadata: {annotations: {helm.sh/hook: %s}}}}, ", name, value)
+	}
+	w.expectChanges(w.diff("- {name: c, type: helm, ref: c, patches: ["+event("a", "post-delete")+event("b", "null")+event("c", "post-install")+"]}"+chartFiles(hook("a"), hook("b"), configMap("c", ""))),
+		"create Namespace NS", "create ConfigMap b", "create ConfigMap c post-install", "install c")
+}

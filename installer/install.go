@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/apply"
 	"github.com/getdeck/deck/installer/internal/engine"
 	"github.com/getdeck/deck/installer/internal/inventory"
@@ -85,6 +86,11 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 func (c *deckClient) recordPlan(ctx context.Context, deck *engine.Deck, ledger *inventory.Ledger, existing *kube.Existing) error {
 	if !ledger.Installed || len(c.deck.Only) == 0 {
 		ledger.SetKnowsSharing()
+	}
+	for _, stage := range deck.Order.Stages {
+		if stage.Type == deckfile.Include {
+			ledger.SwitchedOff = append(ledger.SwitchedOff, stage.Patterns()...)
+		}
 	}
 	stored := ledger.All()
 	c.warnOfSwitchedOff(deck.Order, stored)

@@ -71,12 +71,13 @@ func TestIncludedSourcesTakeThePlaceOfTheirDeck(t *testing.T) {
 		"{name: off, type: wait, sleep: 1, when: false}, {name: P, type: deck, ref: nowhere, dependsOn: off}": "off off; P after [off]",
 		gate + "{name: P, type: deck, ref: platform, dependsOn: gate, vars: {extra: yes}}": "gate; P/a in platform after [] and [gate]; P/b in platform and [gate]; " +
 			"P/extra in platform and [gate]; P/more in platform after [P/extra] and [gate]",
-		// The platform can't wait for what only one of those that include it waits for.
+		// The platform can't wait for itself, though a deck that includes it does.
 		"{name: T, type: deck, ref: team.yaml, dependsOn: P}, {name: P, type: deck, ref: ./platform/deck.yaml}": "T/app in team after [P/b] and [P/a P/b]; " +
 			"P/a in platform also [T/platform/a]; P/b in platform also [T/platform/b]; P/extra in platform off also [T/platform/extra]; " +
 			"P/more in platform after [P/extra] also [T/platform/more]",
-		"{type: deck, deck: same}, {name: twice, type: deck, deck: same, namespace: two}": "same/s in one; twice/s in two",
-		"{type: deck, deck: empty}, " + app + "empty}":                                    "empty after []; app after [empty]",
+		gate + "{name: P, type: deck, deck: same}, {name: Q, type: deck, deck: same, dependsOn: gate}": "gate; P/s in one and [gate] also [Q/s]",
+		"{type: deck, deck: same}, {name: twice, type: deck, deck: same, namespace: two}":              "same/s in one; twice/s in two",
+		"{type: deck, deck: empty}, " + app + "empty}":                                                 "empty after []; app after [empty]",
 	} {
 		got, err := composed(t, "decks: [{name: d, sources: ["+sources+"]}, {name: same, namespace: one, sources: [{name: s, type: file, ref: x}]}, {name: empty, sources: []}]"+platformDeck)
 		if err != nil || outline(got.Deck) != want {
@@ -156,4 +157,56 @@ decks: [{name: a, builds: [{image: i, context: a}], sources: []}, {name: b, buil
 			t.Errorf("%s: got %.400v", sources, err)
 		}
 	}
+}
+
+func TestASharedDeckGetsEachPatchOnce(t *testing.T) {
+	got, err := composed(t, `decks:
+- {name: d, sources: [{type: deck, deck: team, namespace: a}, {name: b, type: deck, deck: team, namespace: b, patches: [other.yaml]}]}
+- {name: team, sources: [{type: deck, deck: base, patches: [team.yaml]}]}
+- {name: base, namespace: base, sources: [{type: file, ref: x, patches: [own.yaml]}]}`)
+	testenv.Must(t, err)
+	var paths []string
+	for _, patch := range got.Deck.Sources[0].Patches {
+		paths = append(paths, patch.Path)
+	}
+	testenv.Equal(t, strings.Join(paths, " "), "own.yaml team.yaml other.yaml")
+}
+
+func TestAnIncludedDecksLockPinsItsOwnSourcesAlone(t *testing.T) {
+	server := testenv.Serve(t, "")
+	publish := func(version string) {
+		server.Commit(t, "repo.git", fmt.Sprintf("-- a.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}", version))
+	}
+	source := fmt.Sprintf("{type: directory, ref: '%s/repo.git'}", server.URL)
+	dir := testenv.Write(t, t.TempDir(), "decks: [{name: d, sources: [{type: deck, ref: platform}, "+source+"]}]\n-- platform/deck.yaml --\ndecks: [{name: p, sources: ["+source+"]}]\n"+
+		"-- alone/deck.yaml --\ndecks: [{name: d, sources: [{type: deck, ref: ../platform}]}]")
+	// versions locks a Deckfile if asked to, and returns what each of its sources then holds.
+	versions := func(folder string, lock bool) (names string) {
+		p, err := Open(t.Context(), dir+folder, Options{})
+		testenv.Must(t, err)
+		defer p.Close()
+		file, err := deckfile.Parse(p.Name, p.Text, deckfile.Options{})
+		testenv.Must(t, err)
+		if lock {
+			_, err = p.WriteLock(t.Context(), file)
+			testenv.Must(t, err)
+		}
+		whole, err := p.Compose(t.Context(), ComposeOptions{File: file, Deck: &file.Decks[0]})
+		testenv.Must(t, err)
+		loaded, err := p.Load(t.Context(), whole.Deck.Sources)
+		testenv.Must(t, err)
+		for _, s := range loaded {
+			names += s.Objects[0].GetName() + " "
+		}
+		return names
+	}
+	publish("old")
+	versions("/platform", true)
+	publish("new")
+	testenv.Equal(t, versions("", false), "old new ")
+	versions("/alone", true)
+	testenv.Equal(t, versions("/alone", false), "old ")
+	// A lock has one pin for each address, and there the deck's own counts.
+	versions("", true)
+	testenv.Equal(t, versions("", false), "new new ")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
 	"github.com/getdeck/deck/sources/internal/compose"
+	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
 )
 
@@ -38,7 +39,7 @@ func (p *Project) gather(ctx context.Context, s deckfile.Source) (load.SourceFil
 	if p.bundle != nil && load.NeedsFiles(s) {
 		return p.bundle.SourceFiles(s, p.listedIn(s))
 	}
-	return load.Gather(ctx, p.resolverAt(s.Pos), s)
+	return load.Gather(fetch.Inherit(ctx, p.pinsAt(s.Pos)), p.resolverAt(s.Pos), s)
 }
 
 // withPatchTexts returns a source's patches with their files read.

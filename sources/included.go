@@ -11,6 +11,7 @@ import (
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/compose"
+	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/location"
 )
 
@@ -19,6 +20,8 @@ type included struct {
 	compose.Deckfile
 	// resolver has that file's folder and trust.
 	resolver *location.Resolver
+	// pins holds those of the included decks on the way to it, and then those of its own lock.
+	pins []fetch.Pin
 }
 
 func (p *Project) includedNamed(name string) *included {
@@ -34,6 +37,14 @@ func (p *Project) resolverAt(at deckfile.Position) *location.Resolver {
 		return file.resolver
 	}
 	return p.resolver
+}
+
+// pinsAt returns those that apply to the sources of one Deckfile alone.
+func (p *Project) pinsAt(at deckfile.Position) []fetch.Pin {
+	if file := p.includedNamed(at.File); file != nil {
+		return file.pins
+	}
+	return nil
 }
 
 // listedIn returns the name of the included Deckfile that has a source, or "" for the project's own.
@@ -52,6 +63,7 @@ func (p *Project) readIncluded(ctx context.Context, s deckfile.Source) (compose.
 	if err := p.readLock(ctx); err != nil {
 		return compose.Deckfile{}, err
 	}
+	ctx = fetch.Inherit(ctx, p.pinsAt(s.Pos))
 	from := p.resolverAt(s.Pos)
 	// A repository that a Deckfile comes from counts as from elsewhere, wherever it lies.
 	at, err := from.For(location.Place{}, from.Base).Locate(ctx, from.Base, s.Ref, s.Path, s.TargetRevision)
@@ -72,12 +84,17 @@ func (p *Project) readIncluded(ctx context.Context, s deckfile.Source) (compose.
 			return known.Deckfile, nil
 		}
 	}
-	file := &included{compose.Deckfile{Name: place.String(), Origin: place.String(), Text: text}, from.For(place, place.Parent())}
+	file := &included{Deckfile: compose.Deckfile{Name: place.String(), Origin: place.String(), Text: text}, resolver: from.For(place, place.Parent())}
 	for n := 2; file.Name == p.Name || p.includedNamed(file.Name) != nil; n++ {
 		file.Name = fmt.Sprintf("%s (revision %d)", file.Origin, n)
 	}
+	pins, err := p.pinsOfIncluded(ctx, file.resolver)
+	if err != nil {
+		return compose.Deckfile{}, err
+	}
+	file.pins = slices.Concat(p.pinsAt(s.Pos), pins)
 	p.addIncluded(ctx, file)
-	return file.Deckfile, p.inheritLock(ctx, file.resolver)
+	return file.Deckfile, nil
 }
 
 func (p *Project) includedInBundle(ctx context.Context, s deckfile.Source) (compose.Deckfile, error) {
@@ -93,7 +110,7 @@ func (p *Project) includedInBundle(ctx context.Context, s deckfile.Source) (comp
 		return compose.Deckfile{}, errors.New("the bundle is damaged. Make it again")
 	}
 	if p.includedNamed(stored.Name) == nil {
-		p.addIncluded(ctx, &included{compose.Deckfile{Name: stored.Name, Origin: stored.Name, Text: stored.Data}, p.resolver})
+		p.addIncluded(ctx, &included{Deckfile: compose.Deckfile{Name: stored.Name, Origin: stored.Name, Text: stored.Data}, resolver: p.resolver})
 	}
 	return p.includedNamed(stored.Name).Deckfile, nil
 }

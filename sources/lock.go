@@ -77,19 +77,17 @@ func (p *Project) readLock(ctx context.Context) error {
 	return err
 }
 
-// inheritLock takes over the pins of an included Deckfile's lock, unless the project's own has settled everything.
-func (p *Project) inheritLock(ctx context.Context, r *location.Resolver) error {
+// pinsOfIncluded returns those of an included Deckfile's lock, unless the project's own has settled everything.
+func (p *Project) pinsOfIncluded(ctx context.Context, r *location.Resolver) ([]fetch.Pin, error) {
 	fetcher := p.resolver.Fetcher
 	if fetcher.Lock != nil && !fetcher.Locking {
-		return nil
+		return nil, nil
 	}
 	// That lock isn't a source, so it is fetched apart from them.
 	apart := r.For(r.Deckfile, r.Base)
 	apart.Fetcher = &fetch.Fetcher{Offline: fetcher.Offline, Memory: fetcher.Memory, Warn: fetcher.Warn}
 	defer apart.Fetcher.Close()
-	pins, err := p.lockBeside(ctx, apart)
-	fetcher.Inherited = append(fetcher.Inherited, pins...)
-	return err
+	return p.lockBeside(ctx, apart)
 }
 
 // lockBeside returns the pins of the lock beside a resolver's Deckfile, or nil if there is none.

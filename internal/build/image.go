@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -86,7 +87,7 @@ func (i *Image) build(ctx context.Context, keepSynced bool) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := i.describe(ctx, engine, before)
+	result := i.describe(ctx, engine, before, nil)
 	if kept := i.syncedUpTo(before); keepSynced && kept != nil && kept.bases == result.bases && has(ctx, engine, kept.Ref) {
 		return kept, nil
 	}
@@ -128,10 +129,11 @@ func (i *Image) begin(now *Snapshot) {
 }
 
 // describe returns a result without its image. A newer base image in Docker is a reason to build, too.
-func (i *Image) describe(ctx context.Context, engine client.APIClient, snapshot *Snapshot) *Result {
+// builtBases maps the name of a base to the image that it is going to stand for.
+func (i *Image) describe(ctx context.Context, engine client.APIClient, snapshot *Snapshot, builtBases map[string]string) *Result {
 	result := &Result{Snapshot: snapshot}
 	for _, base := range i.Spec.bases(snapshot.dockerfile) {
-		details, _, _ := engine.ImageInspectWithRaw(ctx, base) // BuildKit keeps what it pulls to itself
+		details, _, _ := engine.ImageInspectWithRaw(ctx, cmp.Or(builtBases[base], base)) // BuildKit keeps what it pulls to itself
 		result.bases += details.ID + "\n"
 	}
 	result.inputs = i.ref("inputs-" + short(16, snapshot.Digest, result.bases, i.options(), os.Getenv("DOCKER_DEFAULT_PLATFORM")))
@@ -150,7 +152,7 @@ func (i *Image) runDocker(ctx context.Context, engine client.APIClient, before *
 	if after, err := i.Scan(); err != nil || after.WasSavedSince(before) {
 		return &Result{}, nil // nothing says which of the two Docker has seen
 	}
-	return i.describe(ctx, engine, before), nil // the build may have pulled a base
+	return i.describe(ctx, engine, before, nil), nil // the build may have pulled a base
 }
 
 // unbuiltTag stands for the tag of a build that hasn't been run.
@@ -159,7 +161,7 @@ const unbuiltTag = "to-be-built"
 func (i *Image) unbuilt() *Result { return &Result{Ref: i.Image + ":" + unbuiltTag, Tag: unbuiltTag} }
 
 // lookUp is build without docker build, and changes nothing.
-func (i *Image) lookUp(ctx context.Context) (*Result, error) {
+func (i *Image) lookUp(ctx context.Context, builtBases map[string]string) (*Result, error) {
 	engine, err := dockerapi.Engine(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("can't tell whether the image %s has to be built: %w", i.Image, err)
@@ -168,7 +170,7 @@ func (i *Image) lookUp(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the build of %s: %w", i.Image, err)
 	}
-	result := i.describe(ctx, engine, now)
+	result := i.describe(ctx, engine, now, builtBases)
 	if !has(ctx, engine, result.inputs) {
 		return i.unbuilt(), nil
 	}

@@ -113,14 +113,14 @@ func (r *Round) build(i *Image) (*Result, error) {
 		return nil, fmt.Errorf("the builds start from each other: %s. Change a FROM", strings.Join(chain, " -> "))
 	}
 	bases := r.images.basesOf(i)
+	if r.dry {
+		return r.lookUp(i, bases)
+	}
 	// In one order, so that two builds never wait for each other's names.
 	for _, ref := range slices.Sorted(maps.Keys(bases)) {
 		base, err := once(r, r.built, bases[ref], r.build).await(r.ctx)
 		if err != nil {
 			return nil, err
-		}
-		if base.Tag == unbuiltTag {
-			return i.unbuilt(), nil
 		}
 		release, err := holdName(r.ctx, base, ref)
 		if err != nil {
@@ -128,14 +128,27 @@ func (r *Round) build(i *Image) (*Result, error) {
 		}
 		defer release()
 	}
-	if r.dry {
-		return i.lookUp(r.ctx)
-	}
 	result, err := i.buildInTurn(r.ctx, r.keepSynced)
 	if err != nil {
 		return nil, fmt.Errorf("the build of %s failed: %w", i.Image, err)
 	}
 	return result, nil
+}
+
+// lookUp is build for a dry round, which gives no base the name that a Dockerfile knows it by.
+func (r *Round) lookUp(i *Image, bases map[string]*Image) (*Result, error) {
+	built := map[string]string{}
+	for ref, image := range bases {
+		base, err := once(r, r.built, image, r.build).await(r.ctx)
+		if err != nil {
+			return nil, err
+		}
+		if base.Tag == unbuiltTag {
+			return i.unbuilt(), nil
+		}
+		built[ref] = base.Ref
+	}
+	return i.lookUp(r.ctx, built)
 }
 
 // buildInTurn waits for an earlier build, and then runs its own to the end, even if ctx ends meanwhile.

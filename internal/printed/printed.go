@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,14 +47,11 @@ func HideSecrets(mask *redact.Redactor, before, after *unstructured.Unstructured
 		}
 	}
 	for name := range union(fields[0], fields[1]) {
-		hide := mask.Text
-		switch {
-		case name == "apiVersion" || name == "kind":
-			continue
-		case isSecret && name != "metadata" && name != "type" && name != "immutable":
-			hide = nil // a misspelt section holds secrets too
+		// A misspelt section of a Secret holds secrets too.
+		h := hider{mask: mask, hidesAll: isSecret && !slices.Contains([]string{"metadata", "type", "immutable"}, name)}
+		if name != "apiVersion" && name != "kind" {
+			h.field(fields[0], fields[1], name)
 		}
-		hideField(fields[0], fields[1], name, hide)
 	}
 }
 
@@ -83,60 +82,77 @@ func union(a, b map[string]any) map[string]bool {
 	return names
 }
 
-func hideField(before, after map[string]any, name string, hide func(string) string) {
-	was, is := hidePair(before[name], after[name], hide)
+// hider hides what two versions of an object have in one place.
+type hider struct {
+	mask     *redact.Redactor
+	hidesAll bool
+}
+
+func (h hider) field(before, after map[string]any, key string) {
+	name := key
+	// An environment variable is named beside its value.
+	for _, fields := range []map[string]any{before, after} {
+		if sibling, isText := fields["name"].(string); isText && key == "value" {
+			name = sibling
+		}
+	}
+	was, is := h.pair(name, before[key], after[key])
 	if was != nil {
-		before[name] = was
+		before[key] = was
 	}
 	if is != nil {
-		after[name] = is
+		after[key] = is
 	}
 }
 
-// hidePair hides what two versions have in one place. Without a function, it hides every value.
-func hidePair(before, after any, hide func(string) string) (was, is any) {
+func (h hider) pair(name string, before, after any) (was, is any) {
 	oldFields, _ := before.(map[string]any)
 	newFields, _ := after.(map[string]any)
-	for name := range union(oldFields, newFields) {
-		hideField(oldFields, newFields, name, hide)
+	for key := range union(oldFields, newFields) {
+		h.field(oldFields, newFields, key)
 	}
 	oldItems, _ := before.([]any)
 	newItems, _ := after.([]any)
 	for i := range max(len(oldItems), len(newItems)) {
-		pair := [2]any{}
-		if i < len(oldItems) {
-			pair[0] = oldItems[i]
-		}
-		if i < len(newItems) {
-			pair[1] = newItems[i]
-		}
-		was, is := hidePair(pair[0], pair[1], hide)
-		if i < len(oldItems) {
-			oldItems[i] = was
-		}
-		if i < len(newItems) {
-			newItems[i] = is
-		}
+		oldItem, newItem := itemAt(oldItems, i), itemAt(newItems, i)
+		*oldItem, *newItem = h.pair(name, *oldItem, *newItem)
 	}
 
-	was, is = hideScalar(before, hide), hideScalar(after, hide)
+	was, is = h.scalar(name, before), h.scalar(name, after)
 	if text, isText := was.(string); isText && is == was && !reflect.DeepEqual(before, after) {
 		return text + " (old)", text + " (new)"
 	}
 	return was, is
 }
 
-func hideScalar(value any, hide func(string) string) any {
-	switch value := value.(type) {
+// itemAt points to nil beyond the end of a list.
+func itemAt(items []any, i int) *any {
+	if i < len(items) {
+		return &items[i]
+	}
+	return new(any)
+}
+
+func (h hider) scalar(name string, value any) any {
+	switch value.(type) {
 	case nil, map[string]any, []any:
 		return value
-	case string:
-		if hide != nil {
-			return hide(value)
-		}
 	}
-	if hide != nil {
+	text := fmt.Sprint(value)
+	masked := h.mask.Text(text)
+	_, isFlag := value.(bool)
+	switch {
+	case h.hidesAll:
+		return hidden
+	case isFlag:
 		return value
+	case masked != text:
+		return masked
+	case len(text) <= longestShort && !strings.HasSuffix(h.mask.Text(name+"="+text), text):
+		return hidden
 	}
-	return hidden
+	return value
 }
+
+// longestShort is the longest value that a mask may know only where it follows its name.
+const longestShort = 64

@@ -25,8 +25,9 @@ const (
 	Manifest Kind = iota
 	Values
 	Deckfile
-	// SecretPatch is a patch whose target is a Secret.
+	// SecretPatch is a patch whose target is a Secret, and AnyPatch one whose target may be.
 	SecretPatch
+	AnyPatch
 	// Other is any other file of a chart or a cluster. If it is YAML, its names are understood as those of values are.
 	Other
 )
@@ -142,7 +143,7 @@ func (r *Redactor) yaml(where, text string, kind Kind) (string, bool) {
 	if textfile.Crowded([]byte(text), maxValues) != nil {
 		return "", false
 	}
-	w := &walker{Redactor: r, where: where, patchesSecret: kind == SecretPatch}
+	w := &walker{Redactor: r, where: where, patchesSecret: r.takesForSecretPatch(kind)}
 	var out bytes.Buffer
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	encoder := yaml.NewEncoder(&out)

@@ -9,10 +9,18 @@ import (
 
 // PatchKind returns the kind of file that a patch is, given the kind of object that its target names.
 func PatchKind(target string) Kind {
-	if strings.Contains(target, "Secret") {
+	switch {
+	case strings.Contains(target, "Secret"):
 		return SecretPatch
+	case target == "" || strings.ContainsAny(target, ".*+"):
+		return AnyPatch
 	}
 	return Values
+}
+
+// takesForSecretPatch errs towards hiding in a report. A mask learns from the patched Secret itself.
+func (r *Redactor) takesForSecretPatch(kind Kind) bool {
+	return kind == SecretPatch || kind == AnyPatch && !r.isMask()
 }
 
 // patch redacts one that a Deckfile holds, as text or as YAML.
@@ -22,7 +30,7 @@ func (w *walker) patch(n *yaml.Node, target string) {
 		w.set(n, w.documents(w.where, n.Value, kind))
 		return
 	}
-	w.patchesSecret = kind == SecretPatch
+	w.patchesSecret = w.takesForSecretPatch(kind)
 	w.walk(n, "", kind)
 	w.patchesSecret = false
 }

@@ -107,7 +107,7 @@ func (w *walker) mapping(n *yaml.Node, parent string, kind Kind) {
 	if objectKind == "CustomResourceDefinition" && hasAnyField(n, "spec") {
 		return // a schema names many secrets and holds none
 	}
-	isSecret := parent == secretItem || strings.EqualFold(objectKind, "Secret") || hasAnyField(n, "stringData") || w.patchesSecret && hasAnyField(n, "data")
+	isSecret := parent == secretItem || strings.EqualFold(objectKind, "Secret") || hasAnyField(n, "stringData") || w.patchesSecret && objectKind != "ConfigMap" && hasAnyField(n, "data")
 	isGenerator := parent == "secretGenerator" || objectKind == "SecretGenerator"
 	if isSecret {
 		w.secret(n)

@@ -18,70 +18,18 @@ type Reference struct {
 	Tokens []Token
 }
 
-// Kind is what a token is.
-type Kind int
-
-// The kinds of token.
 const (
-	// Other is a sign, a number, a keyword, a field or white space.
-	Other Kind = iota
-	// Variable is vars.NAME or vars['NAME'].
-	Variable
-	Instance
-	Namespace
-	// Name is any other name, such as a function's.
-	Name
-	// Literal is text in quotes.
-	Literal
+	// maxLength bounds a reference, in bytes.
+	maxLength = 10_000
+	// maxQuotedOpenings bounds how often one stretch of text is read, since each opening in it gets a try of its own.
+	maxQuotedOpenings = 4
 )
-
-// Token is a part of an expression, as typed.
-type Token struct {
-	Kind Kind
-	Text string
-	// Variable is the name of one.
-	Variable string
-}
-
-// IsInput reports whether a token stands for a value that deck provides.
-func (t Token) IsInput() bool { return t.Kind == Variable || t.Kind == Instance || t.Kind == Namespace }
-
-// IsBlank reports whether a token is white space.
-func (t Token) IsBlank() bool { return strings.TrimSpace(t.Text) == "" }
-
-var (
-	token = regexp.MustCompile(`^(?:vars\.([\w-]+)|vars\[\s*['"]([\w-]+)['"]\s*\]|('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")|([A-Za-z_]\w*)|[.$][A-Za-z_]\w*|\d\w*|\s+|[=!]=|\\?.)`)
-	// keywords are the words of CEL that name nothing.
-	keywords = []string{"true", "false", "null", "in"}
-	field    = regexp.MustCompile(`^[.$][A-Za-z_]`)
-)
-
-func nextToken(text string) Token {
-	m := token.FindStringSubmatch(text)
-	t := Token{Text: m[0], Variable: m[1] + m[2]}
-	switch name := m[4]; {
-	case t.Variable != "":
-		t.Kind = Variable
-	case m[3] != "":
-		t.Kind = Literal
-	case name == "instance":
-		t.Kind = Instance
-	case name == "namespace":
-		t.Kind = Namespace
-	case name != "" && !slices.Contains(keywords, name):
-		t.Kind = Name
-	}
-	return t
-}
-
-// maxLength bounds a reference, in bytes.
-const maxLength = 10_000
 
 // read returns the reference that opens at start, or false if it never closes.
 func read(text string, start int) (Reference, bool) {
-	r, depth := Reference{Start: start}, 0
+	r, depth, quotedOpenings := Reference{Start: start}, 0, 0
 	text = text[:min(len(text), start+maxLength)]
-	for at := start + len(opening); at < len(text) && !strings.HasPrefix(text[at:], opening); {
+	for at := start + len(opening); at < len(text) && !strings.HasPrefix(text[at:], opening) && quotedOpenings <= maxQuotedOpenings; {
 		if depth <= 0 && strings.HasPrefix(text[at:], closing) {
 			r.End = at + len(closing)
 			return r, true
@@ -93,6 +41,7 @@ func read(text string, start int) (Reference, bool) {
 		case "}":
 			depth--
 		}
+		quotedOpenings += strings.Count(t.Text, opening)
 		r.Tokens = append(r.Tokens, t)
 		at += len(t.Text)
 	}
@@ -100,17 +49,32 @@ func read(text string, start int) (Reference, bool) {
 }
 
 // isOwn tells deck's expressions from another tool's, such as GitHub's ${{ github.sha }} or a price in a template.
-// One is deck's if it uses a name of deck's, or is made of literals alone.
+// One is deck's if it uses a value of deck's, or is made of literals alone.
 func (r Reference) isOwn() bool {
-	has := func(test func(Token) bool) bool { return slices.ContainsFunc(r.Tokens, test) }
-	if has(func(t Token) bool { return t.IsInput() || t.Text == "vars" }) {
+	words := r.words()
+	switch {
+	case slices.ContainsFunc(words, Token.IsInput):
 		return true
+	case slices.ContainsFunc(words, func(t Token) bool { return t.Kind == Name || t.isField() }):
+		return false
 	}
-	return has(func(t Token) bool {
-		return t.Kind == Literal || t.Text == "true" || t.Text == "false" || t.Text[0] >= '0' && t.Text[0] <= '9'
-	}) &&
-		!has(func(t Token) bool { return t.Kind == Name || field.MatchString(t.Text) })
+	literals := slices.DeleteFunc(slices.Clone(words), func(t Token) bool { return t.Kind != Literal && !t.isNumber() && t.Text != "true" && t.Text != "false" })
+	// A Go template writes ${{ "{{" }} to escape its own braces, and nobody needs CEL for a number.
+	isOnlyNumber := !slices.ContainsFunc(words, func(t Token) bool { return !t.isNumber() && t.Text != "." })
+	return len(literals) > 0 && !isOnlyNumber && (len(words) > 1 || words[0].Text[0] != '"')
 }
+
+// ReadsOtherContext reports whether the expression reads a field of a name that deck doesn't have, as in github.sha.
+func (r Reference) ReadsOtherContext() bool {
+	for i := 1; i < len(r.Tokens); i++ {
+		if r.Tokens[i-1].Kind == Name && r.Tokens[i].isField() {
+			return true
+		}
+	}
+	return false
+}
+
+func (r Reference) words() []Token { return slices.DeleteFunc(slices.Clone(r.Tokens), Token.IsBlank) }
 
 // Find returns the references in a text, in order.
 func Find(text string) (found []Reference) {
@@ -139,7 +103,7 @@ func (r Reference) String() string {
 
 // Alone returns the input that is all of the expression, if there is one.
 func (r Reference) Alone() (Token, bool) {
-	words := slices.DeleteFunc(slices.Clone(r.Tokens), Token.IsBlank)
+	words := r.words()
 	return words[0], len(words) == 1 && words[0].IsInput()
 }
 

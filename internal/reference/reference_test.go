@@ -1,6 +1,9 @@
 package reference
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestWhichReferencesAreDecks(t *testing.T) {
 	for text, want := range map[string]string{
@@ -22,9 +25,21 @@ func TestWhichReferencesAreDecks(t *testing.T) {
 	for _, text := range []string{
 		"${{ github.sha }}", "${{ matrix.instance }}", "${{ .Values.price }}", "${{ $labels.namespace }}", "${{ $instance }}", "${{ always() }}",
 		`${{ include "namespace" . }}`, "${{ }}", "${{ ... }}", "${{ vars.a }", "${{ 'it\n", "${{ \xff }}", "${{ \\",
+		`${{ "{{" }} a {{ "}}" }}`, "${{ 1.10 }}", "${{ toJSON(vars) }}",
 	} {
 		if found := Find(text); found != nil {
 			t.Errorf("%s is taken for deck's: %v", text, found)
 		}
+	}
+}
+
+func BenchmarkFindAmongOpeningsThatNeverClose(b *testing.B) {
+	for _, unit := range []string{`\${{`, `${{'`, `${{"'`, "${{ " + strings.Repeat("a.", 4000), `${{ vars[ `} {
+		text := strings.Repeat(unit, 4<<20/len(unit))
+		b.Run(unit[:4], func(b *testing.B) {
+			for b.Loop() {
+				Find(text)
+			}
+		})
 	}
 }

@@ -15,7 +15,7 @@ spec:
       containers:
         - name: app
           image: busybox:1.37
-          command: [sh, -c, 'until wget -T 1 -O /tmp/index.html http://store.platform:5000; do sleep 1; done; exec httpd -f -p 8080 -h /tmp']
+          command: [sh, -c, 'until wget -O /tmp/index.html http://store.platform.svc.cluster.local:5000; do sleep 1; done; exec httpd -f -p 8080 -h /tmp']
           readinessProbe:
             httpGet: {port: 8080}
             periodSeconds: 1

@@ -64,7 +64,7 @@ func (d *Deck) Records() (records inventory.Records) {
 		}
 		if chart.rendered && !chart.TemplateOnly {
 			record := inventory.Release{Name: chart.Name, Namespace: stage.Namespace, NoHooks: chart.NoHooks, Found: chart.existed}
-			record.SetSources(append([]string{stage.Name}, stage.Included.Aliases...))
+			record.SetSources(stage.Names())
 			records.Releases = append(records.Releases, record)
 		}
 	}

@@ -23,6 +23,8 @@ type Ledger struct {
 	Deck Deck
 	// Installed says that the deck has been installed before.
 	Installed bool
+	// SwitchedOff holds patterns for the sources that this run doesn't read. They keep their share in what it records.
+	SwitchedOff []string
 
 	client *kube.Client
 	store  Store

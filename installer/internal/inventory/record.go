@@ -9,6 +9,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/kube"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/internal/deletion"
+	"github.com/getdeck/deck/internal/sourcename"
 )
 
 // Record stores what is about to be written, so that nothing that deck makes is ever unaccounted for.
@@ -54,8 +55,7 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 		old.FormerRelease = old.Release
 	}
 	old.ChangedSource = old.ChangedSource || old.Source != entry.Source
-	old.Source = entry.Source
-	old.AlsoIn = entry.AlsoIn
+	old.SetSources(l.withSwitchedOff(entry.Sources(), old.Sources()))
 	old.Release = entry.Release
 	old.Hook = entry.Hook
 	// Data doesn't change hands because another Deckfile has a claim of the same name.
@@ -68,6 +68,15 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 		l.reassess(old, live)
 	}
 	old.recorded = true
+}
+
+func (l *Ledger) withSwitchedOff(now, before []string) []string {
+	for _, name := range before {
+		if sourcename.Matches(l.SwitchedOff, name) && !slices.Contains(now, name) {
+			now = append(now, name)
+		}
+	}
+	return now
 }
 
 // addEntry takes an object that can't be read for one that exists. It must be called with the mutex held.
@@ -103,6 +112,7 @@ func (l *Ledger) recordRelease(release Release, maker deletion.Maker) {
 		at = len(l.releases)
 		l.releases = append(l.releases, Release{})
 	} else {
+		release.SetSources(l.withSwitchedOff(release.Sources(), l.releases[at].Sources()))
 		release.Found = release.Found && (l.releases[at].Found || maker != deletion.Deck)
 	}
 	l.setRelease(at, release)

@@ -189,11 +189,17 @@ type Stage struct {
 
 // Patterns returns the names under which an inventory may have what is the source's, as package sourcename matches them.
 func (s *Stage) Patterns() []string {
-	if s.Type == deckfile.Include {
-		return []string{s.Name, sourcename.Within(s.Name)}
+	patterns := s.Names()
+	for _, name := range s.Names() {
+		if s.Type == deckfile.Include {
+			patterns = append(patterns, sourcename.Within(name))
+		}
 	}
-	return []string{s.Name}
+	return patterns
 }
+
+// Names returns the source's name, and the others that it has if its deck is included more than once.
+func (s *Stage) Names() []string { return slices.Concat([]string{s.Name}, s.Included.Aliases) }
 
 // ChartCRDs returns the nodes of a chart's crds/ folders, which come first among its entries.
 func (s *Stage) ChartCRDs() []*Node {

@@ -116,7 +116,9 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 	}
 	var unread []string
 	for _, stage := range wanted.Stages {
-		skipped[stage.Name] = stage.Skipped != ""
+		for _, name := range stage.Names() {
+			skipped[name] = stage.Skipped != ""
+		}
 		if stage.Type == deckfile.Include {
 			unread = append(unread, stage.Patterns()...)
 		}
@@ -130,13 +132,14 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 			keys[kinds.Resolve(key)] = true
 		}
 	}
-	spared := func(source string) bool {
+	isSpared := func(source string) bool {
 		isSkipped, inDeck := skipped[source]
 		return isSkipped || !inDeck && (wanted.Partial || sourcename.Matches(unread, source))
 	}
+	spared := func(sources []string) bool { return slices.ContainsFunc(sources, isSpared) }
 	recorded := slices.Clone(stored.Releases)
 	stored.Releases = slices.DeleteFunc(stored.Releases, func(r inventory.Release) bool {
-		return spared(r.Source) || slices.ContainsFunc(wanted.Releases, r.Is)
+		return spared(r.Sources()) || slices.ContainsFunc(wanted.Releases, r.Is)
 	})
 	stored.Entries = slices.DeleteFunc(stored.Entries, func(e inventory.Entry) bool {
 		// A hook stays for as long as its release, whether or not it ran this time.
@@ -147,7 +150,7 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 		}
 		// No source lists what one of its objects has made.
 		_, sourceStays := skipped[e.Source]
-		return keys[kinds.Resolve(e.Key())] || spared(e.Source) || hookStays || e.IsDerived() && sourceStays
+		return keys[kinds.Resolve(e.Key())] || spared(e.Sources()) || hookStays || e.IsDerived() && sourceStays
 	})
 	return stored
 }

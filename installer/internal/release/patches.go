@@ -3,48 +3,72 @@ package release
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	helm "helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/releaseutil"
 	"sigs.k8s.io/yaml"
 
 	"github.com/getdeck/deck/internal/manifest"
 	"github.com/getdeck/deck/internal/render"
 )
 
-var (
-	documentStart = regexp.MustCompile(`(?m)^---\n`)
-	sourceComment = regexp.MustCompile(`^# Source: .*\n`)
-)
+var documentStart = regexp.MustCompile(`(?m)^---\n`)
 
 // patch changes a rendering before Helm sees it, so that the revision holds what was installed.
 func (c Chart) patch(rendered *render.Rendering) error {
 	if len(c.Patches.Patches) == 0 {
 		return nil
 	}
-	var text strings.Builder
+	var patched sorted
 	for _, document := range documentStart.Split(rendered.Manifest, -1) {
-		patched, err := c.patchDocument(document)
+		text, err := c.patchDocument(document)
 		if err != nil {
 			return err
 		}
-		if patched != "" {
-			text.WriteString("---\n" + patched)
+		if text == document && text != "" {
+			patched.manifest.WriteString("---\n" + text)
+			continue
+		}
+		comment, _, _ := strings.Cut(document, "\n")
+		if err := patched.add(strings.TrimPrefix(comment, "# Source: "), text); err != nil {
+			return err
 		}
 	}
-	rendered.Manifest = text.String()
 	for _, hook := range rendered.Hooks {
-		var err error
-		hook.Manifest, err = c.patchDocument(hook.Manifest)
+		text, err := c.patchDocument(hook.Manifest)
+		if err == nil && text == hook.Manifest {
+			patched.hooks = append(patched.hooks, hook)
+		} else if err == nil {
+			err = patched.add(hook.Path, text)
+		}
 		if err != nil {
 			return err
 		}
 	}
-	rendered.Hooks = slices.DeleteFunc(rendered.Hooks, func(hook *helm.Hook) bool { return hook.Manifest == "" })
+	rendered.Manifest = patched.manifest.String()
+	rendered.Hooks = patched.hooks
 	return nil
+}
+
+// sorted is a rendering that is being put together again.
+type sorted struct {
+	manifest strings.Builder
+	hooks    []*helm.Hook
+}
+
+// add has Helm read a patched document again, since its annotations say whether it is a hook, and of what kind.
+func (s *sorted) add(template, text string) error {
+	hooks, manifests, err := releaseutil.SortManifests(map[string]string{template: text}, nil, releaseutil.InstallOrder)
+	s.hooks = append(s.hooks, hooks...)
+	for _, m := range manifests {
+		fmt.Fprintf(&s.manifest, "---\n# Source: %s\n%s\n", template, m.Content)
+	}
+	return err
 }
 
 // patchDocument returns the very text if no patch matches it, and "" if one deletes its object.
@@ -63,7 +87,7 @@ func (c Chart) patchDocument(text string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		documents = append(documents, sourceComment.FindString(text)+string(encoded))
+		documents = append(documents, string(encoded))
 	}
 	return strings.Join(documents, "---\n"), nil
 }

@@ -31,6 +31,7 @@ func Flatten(options Options) (*Flat, error) {
 	if options.Deck.Sources != nil {
 		flat.Deck.Sources = t.root.flatten()
 	}
+	t.addDirectNeeds(flat.Deck.Sources)
 	t.checkNames(flat.Deck.Sources)
 	return flat, t.problems()
 }
@@ -65,7 +66,11 @@ func (t *tree) problems() error {
 // passOn gives the sources of an included deck what holds for all of them.
 func (s *source) passOn() {
 	s.included.walk(func(name string, inner *source) {
-		inner.Patches = slices.Concat(inner.Patches, s.Patches)
+		// A deck that is there in two namespaces passes its patches on twice.
+		isRepeat := func(patch deckfile.Patch) bool {
+			return slices.ContainsFunc(inner.Patches, func(other deckfile.Patch) bool { return reflect.DeepEqual(patch, other) })
+		}
+		inner.Patches = slices.Concat(inner.Patches, slices.DeleteFunc(slices.Clone(s.Patches), isRepeat))
 		inner.Timeout = cmp.Or(inner.Timeout, s.Timeout)
 		inner.NoRestartOnChange = inner.NoRestartOnChange || s.NoRestartOnChange
 		if alias := sourcename.Within(s.Name) + name; alias != inner.Name && !slices.Contains(inner.Included.Aliases, alias) {
@@ -161,22 +166,6 @@ func namesOfLeaves(sources []*source) []string {
 		names = append(names, leaf.Name)
 	}
 	return names
-}
-
-// inherits returns what every source that includes a deck waits for. What only some do may itself be waiting for the deck.
-func (d *deck) inherits() []string {
-	if d.inherited != nil {
-		return d.inherited
-	}
-	d.inherited = []string{}
-	for i, s := range d.includers {
-		awaited := slices.Compact(slices.Sorted(slices.Values(slices.Concat(namesOfLeaves(s.needs), s.in.inherits()))))
-		if i == 0 {
-			d.inherited = append(d.inherited, awaited...)
-		}
-		d.inherited = slices.DeleteFunc(d.inherited, func(name string) bool { return !slices.Contains(awaited, name) })
-	}
-	return d.inherited
 }
 
 // readiness returns the first rule for each kind, so that a deck overrules those that it includes.

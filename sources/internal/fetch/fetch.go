@@ -3,6 +3,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -20,8 +21,6 @@ type Fetcher struct {
 	Memory *Memory
 	// Lock is nil if there is none. Set it before fetching anything that it pins.
 	Lock []Pin
-	// Inherited holds the pins of included decks, for what Lock lacks.
-	Inherited []Pin
 	// Locking says that what Lock lacks is about to be added to it.
 	Locking bool
 	Warn    func(string)
@@ -32,8 +31,9 @@ type Fetcher struct {
 	scratch  memo[string]
 
 	mutex sync.Mutex
-	used  []Pin
-	dir   string
+	// used and inherited hold the pins of what was fetched, the second those that an included deck's lock gave.
+	used, inherited []Pin
+	dir             string
 }
 
 type fetched struct {
@@ -53,7 +53,13 @@ func (m *memo[T]) do(key string, f func() (T, error)) (T, error) {
 func (f *Fetcher) Used() []Pin {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	return slices.Clone(f.used)
+	used := slices.Clone(f.used)
+	for _, pin := range f.inherited {
+		if pinFor(pin, used) == nil {
+			used = append(used, pin)
+		}
+	}
+	return used
 }
 
 // Forget empties Used.
@@ -61,6 +67,7 @@ func (f *Fetcher) Forget() {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.used = nil
+	f.inherited = nil
 }
 
 // TempDir makes a folder that Close removes.
@@ -88,15 +95,10 @@ type download func(ctx context.Context, pinned *Pin) (fetched, error)
 // resolve gets what a Deckfile asks for, as the lock pins it, and notes it as used.
 func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetched, error) {
 	// A Deckfile's own repository is fetched before its lock is known, and may be pinned to another commit as a source.
-	var pinned *Pin
-	key := request.key()
-	for _, pins := range [][]Pin{f.Inherited, f.Lock} {
-		if i := slices.IndexFunc(pins, func(p Pin) bool { return p.key() == key }); i >= 0 {
-			pinned = &pins[i]
-		}
-	}
+	key, own := request.key(), pinFor(request, f.Lock)
+	pinned := cmp.Or(own, pinFor(request, inheritedPins(ctx)))
 	if pinned != nil {
-		key = key + "\x00pinned"
+		key = fmt.Sprint(key, "\x00", pinned.Digest, pinned.Commit)
 	}
 	result, err := f.contents.do(key, func() (fetched, error) {
 		if pinned == nil && f.Lock != nil && !f.Locking {
@@ -104,7 +106,9 @@ func (f *Fetcher) resolve(ctx context.Context, request Pin, get download) (fetch
 		}
 		return f.obtain(ctx, request, pinned, get)
 	})
-	if err == nil {
+	if err == nil && pinned != own {
+		f.useInherited(result.pin)
+	} else if err == nil {
 		f.use(result.pin)
 	}
 	if err == nil && pinned == nil {

@@ -22,7 +22,7 @@ func PatchText(ctx context.Context, r *location.Resolver, patch deckfile.Patch, 
 // PatchKind says how the secrets in a patch's file are to be found.
 func PatchKind(patch deckfile.Patch) redact.Kind {
 	if patch.Target == nil {
-		return redact.Values
+		return redact.AnyPatch
 	}
 	return redact.PatchKind(patch.Target.Kind)
 }

@@ -36,7 +36,13 @@ func (e *entry) convertChart() {
 		e.note("Its repository %s isn't in the helmfile. Put its address under ref, and add chart: %s.", repositoryName, name)
 		e.Version = e.release.Version
 	}
+	if withoutLogin := loginInURL.ReplaceAllString(e.Ref, "$1"); withoutLogin != e.Ref {
+		e.Ref = withoutLogin
+		e.note("The login in its address isn't copied here. deck uses that of helm repo add, helm registry login or git.")
+	}
 }
+
+var loginInURL = regexp.MustCompile(`^((?:https?|oci)://)[^/]*@`)
 
 func (e *entry) setGit(address, chart string) {
 	m := inGit.FindStringSubmatch(address)

@@ -156,6 +156,11 @@ func (e *entry) convert(all []*entry, vars map[string]bool) {
 
 func (r release) isUninstalled() bool { return r.Installed != nil && !*r.Installed }
 
+// isOff reports whether helmfile leaves the release out in this environment.
+func (e *entry) isOff() bool {
+	return e.release.isUninstalled() || e.release.Condition != "" && e.stateValue(strings.Split(e.release.Condition, ".")) != true
+}
+
 // convertNeeds reads each as [[CONTEXT/]NAMESPACE/]NAME.
 func (e *entry) convertNeeds(all []*entry) {
 	for _, need := range e.release.Needs {
@@ -171,7 +176,7 @@ func (e *entry) convertNeeds(all []*entry) {
 		switch {
 		case at < 0:
 			e.note("It needs %s, which is no release of this helmfile.", need)
-		case all[at].release.isUninstalled() && !e.release.isUninstalled():
+		case all[at].isOff() && !e.isOff():
 			e.note("It needs %s, which isn't installed. dependsOn leaves that out, since it would switch this source off too.", need)
 		default:
 			e.DependsOn = append(e.DependsOn, all[at].Name)

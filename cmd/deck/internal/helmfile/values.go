@@ -2,6 +2,7 @@ package helmfile
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -20,7 +21,7 @@ func (e *entry) convertValues() {
 	rendered := e.renderedValues()
 	for i, item := range slices.Concat(r.Values, r.Secrets) {
 		name, isName := item.(string)
-		inline, isInline := item.(map[string]any)
+		inline, isInline := asMapping(item)
 		isSecret := i >= len(r.Values)
 		switch {
 		case item == nil:
@@ -54,7 +55,7 @@ func (e *entry) renderedValues() map[int]map[string]any {
 	}
 	rendered := map[int]map[string]any{}
 	for at, item := range e.release.embedded {
-		if fields, _ := item.(map[string]any); len(present) == len(e.release.embedded) {
+		if fields, _ := asMapping(item); len(present) == len(e.release.embedded) {
 			rendered[present[at]] = overlay(nil, fields)
 		}
 	}
@@ -96,13 +97,27 @@ func (e *entry) readMapping(name string) (fields map[string]any, text []byte) {
 	return fields, text
 }
 
+// asMapping also takes one with keys that are numbers, such as ports, which Helm reads as text.
+func asMapping(value any) (map[string]any, bool) {
+	mixed, isMixed := value.(map[any]any)
+	if !isMixed {
+		fields, isMapping := value.(map[string]any)
+		return fields, isMapping
+	}
+	fields := map[string]any{}
+	for key, inner := range mixed {
+		fields[fmt.Sprint(key)] = inner
+	}
+	return fields, true
+}
+
 // overlay merges as Helm merges values files. It returns a copy, since an anchor may share its arguments.
 func overlay(lower, upper map[string]any) map[string]any {
 	merged := map[string]any{}
 	maps.Copy(merged, lower)
 	for key, value := range upper {
-		if above, isMapping := value.(map[string]any); isMapping {
-			below, _ := merged[key].(map[string]any)
+		if above, isMapping := asMapping(value); isMapping {
+			below, _ := asMapping(merged[key])
 			value = overlay(below, above)
 		}
 		merged[key] = value
@@ -113,8 +128,8 @@ func overlay(lower, upper map[string]any) map[string]any {
 func dropOverridden(values, later map[string]any) (dropped bool) {
 	for key, value := range later {
 		old, present := values[key]
-		below, wasMapping := old.(map[string]any)
-		above, isMapping := value.(map[string]any)
+		below, wasMapping := asMapping(old)
+		above, isMapping := asMapping(value)
 		if wasMapping && isMapping {
 			dropped = dropOverridden(below, above) || dropped
 		} else if present {
@@ -157,7 +172,7 @@ func (e *entry) convertAssignments() {
 func (e *entry) convertPatches() {
 	for i, item := range slices.Concat(e.release.MergePatches, e.release.JSONPatches) {
 		name, _ := item.(string)
-		fields, _ := item.(map[string]any)
+		fields, _ := asMapping(item)
 		isMerge := i < len(e.release.MergePatches)
 		if name != "" && !isMerge {
 			fields, _ = e.readMapping(name)
@@ -180,7 +195,7 @@ func (e *entry) stateValue(path []string) any {
 	values := e.state.Rendered
 	if values == nil {
 		for _, item := range slices.Concat(e.state.Values, e.state.Environments[environment()].Values) {
-			fields, _ := item.(map[string]any)
+			fields, _ := asMapping(item)
 			if name, isName := item.(string); isName {
 				fields, _ = e.readMapping(name)
 			}
