@@ -93,7 +93,8 @@ func (b *bench) objects() {
 	})
 }
 
-// diff has each tool compare with objects that it has applied itself, after an edit of one.
+// diff has each tool compare with objects that it has applied itself, after an edit of one. Without --server-side,
+// kubectl takes over ten times as long.
 func (b *bench) diff() {
 	b.write("objects.yaml", configMaps("c", 2000))
 	finding := func(line string, status int) []contender {
@@ -110,9 +111,8 @@ func (b *bench) diff() {
 		b.write("deck.yaml", deckfile("deck", "{type: file, ref: objects.yaml}"))
 		b.run("deck get", "kubectl create namespace kubectl", "kubectl apply --server-side -n kubectl -f objects.yaml")
 		b.write("objects.yaml", strings.Replace(configMaps("c", 2000), "value-7\n", "edited\n", 1))
-		times := inTurn(finding("deck diff --exit-code", 3), finding("kubectl diff -n kubectl -f objects.yaml", 1), finding("kubectl diff --server-side -n kubectl -f objects.yaml", 1))
-		b.rows("a diff of 2,000 ConfigMaps, with one edited", times[0], "`kubectl diff`", times[1][0])
-		b.rows("the same", times[0], "`kubectl diff --server-side`", times[2][0])
+		times := inTurn(finding("deck diff --exit-code", 3), finding("kubectl diff --server-side -n kubectl -f objects.yaml", 1))
+		b.rows("a diff of 2,000 ConfigMaps, with one edited", times[0], "`kubectl diff --server-side`", times[1][0])
 	})
 }
 
