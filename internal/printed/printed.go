@@ -139,7 +139,7 @@ func (h hider) scalar(name string, value any) any {
 		return value
 	}
 	text := fmt.Sprint(value)
-	masked := h.mask.Text(text)
+	masked := h.mask.InObject(text)
 	_, isFlag := value.(bool)
 	switch {
 	case h.hidesAll:
@@ -148,7 +148,7 @@ func (h hider) scalar(name string, value any) any {
 		return value
 	case masked != text:
 		return masked
-	case len(text) <= longestShort && !strings.HasSuffix(h.mask.Text(name+"="+text), text):
+	case len(text) <= longestShort && !strings.HasSuffix(h.mask.InObject(name+"="+text), text):
 		return hidden
 	}
 	return value

@@ -1,6 +1,7 @@
 package printed
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -33,5 +34,27 @@ func TestShortAndNumericSecretsAreHiddenByTheirNames(t *testing.T) {
 		if !strings.Contains(text, plain) {
 			t.Errorf("%s is missing from\n%s", plain, text)
 		}
+	}
+}
+
+func TestWordsThatAreOnlyPartOfASecretAreKept(t *testing.T) {
+	objects, err := manifest.Parse("", []byte(`[
+{apiVersion: v1, kind: Secret, metadata: {name: s},
+  stringData: {password: clickhouse_operator_pass, token: Zq7canaryXw91, phrase: open sesame now, app.yaml: "tracing:\n  enabled: false\n"}},
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c},
+  data: {a: a ClickHouse cluster, b: CLICKHOUSE_OPERATOR_NAME, c: "enabled: false", d: use clickhouse_operator_pass, e: Zq7canaryX, f: say open sesame now,
+    g: say open+sesame+now}}]`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	mask := redact.NewMask()
+	mask.LearnObject(objects[0])
+	HideSecrets(mask, nil, objects[1])
+	want := map[string]any{
+		"a": "a ClickHouse cluster", "b": "CLICKHOUSE_OPERATOR_NAME", "c": "enabled: false",
+		"d": "use [hidden]", "e": "[hidden]", "f": "say [hidden]", "g": "say [hidden]",
+	}
+	if got := objects[1].Object["data"]; !reflect.DeepEqual(got, want) {
+		t.Errorf(" got %v\nwant %v", got, want)
 	}
 }

@@ -130,11 +130,23 @@ func (x *index) addWindows(text string) {
 // span is the part of a text from start up to end.
 type span struct{ start, end int }
 
-func (x *index) hide(text string) string {
+func (x *index) find(text string) []span {
 	if len(x.whole) == 0 {
-		return text
+		return nil
 	}
-	found := append(x.findWhole(text), x.findFragments(text)...)
+	return append(x.findWhole(text), x.findFragments(text)...)
+}
+
+// findUncut leaves out the words that are a fragment of a secret, or a line of a file in a Secret.
+func (x *index) findUncut(text string) []span {
+	return slices.DeleteFunc(x.find(text), func(s span) bool {
+		part := text[s.start:s.end]
+		isEntire := x.whole[part] == certain || x.given[part] > 0 || x.given[part+"\n"] > 0
+		return !isEntire && isWords(part)
+	})
+}
+
+func hideSpans(text string, found []span) string {
 	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
 	var out strings.Builder
 	done := 0

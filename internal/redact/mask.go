@@ -45,13 +45,21 @@ func (r *Redactor) hide(text string) string {
 			text = echo.pattern.ReplaceAllString(text, "${1}"+hidden+"${2}")
 		}
 	}
+	return r.hideFound(text, r.index.find)
+}
+
+// InObject is a mask's Text for a value of an object. No parser has cut a secret up there, so words that are only a part
+// of one are kept.
+func (r *Redactor) InObject(text string) string { return r.hideFound(text, r.index.findUncut) }
+
+func (r *Redactor) hideFound(text string, find func(text string) []span) string {
 	text = replaceURLPasswords(text, func(string) string { return hidden })
 	// Text may pass more than once, and what stands for a secret isn't searched for one.
 	parts := strings.Split(text, hidden)
 	r.mutex.RLock()
 	defer r.mutex.RUnlock()
 	for i, part := range parts {
-		parts[i] = r.index.hide(part)
+		parts[i] = hideSpans(part, find(part))
 	}
 	return strings.Join(parts, hidden)
 }

@@ -117,8 +117,11 @@ var plainWord = regexp.MustCompile(`^(?:[A-Z]?[a-z]+|[A-Z]+|[0-9]+)$`)
 
 // isPlain reports whether text is only words and numbers, which a message may hold for reasons of its own.
 func isPlain(text string) bool {
-	hasSymbol := strings.ContainsFunc(text, func(c rune) bool { return c >= 0x80 || strings.ContainsRune("!#$%^&*+~?", c) })
-	return !hasSymbol && !slices.ContainsFunc(strings.FieldsFunc(text, isNotAlphanumeric), func(word string) bool { return !plainWord.MatchString(word) })
+	return !hasSymbol(text) && !slices.ContainsFunc(strings.FieldsFunc(text, isNotAlphanumeric), func(word string) bool { return !plainWord.MatchString(word) })
+}
+
+func hasSymbol(text string) bool {
+	return strings.ContainsFunc(text, func(c rune) bool { return c >= 0x80 || strings.ContainsRune("!#$%^&*+~?", c) })
 }
 
 var heading = regexp.MustCompile(`^(?:\[[\w .-]+\]|[A-Za-z_.-]+:?)$`)
@@ -134,6 +137,13 @@ func randomTokens(text string) []string {
 }
 
 var camelCase = regexp.MustCompile(`^[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})+$`)
+
+// isWords reports whether text has no digits, and only words, which may be joined as in ClickHouse.
+func isWords(text string) bool {
+	return !hasSymbol(text) && !slices.ContainsFunc(strings.FieldsFunc(text, isNotAlphanumeric), func(word string) bool {
+		return digits.MatchString(word) || !plainWord.MatchString(word) && !camelCase.MatchString(word)
+	})
+}
 
 // looksGenerated reports whether a value is one long word that is unlike a name or a setting.
 func looksGenerated(value string) bool {
