@@ -40,8 +40,9 @@ type Change struct {
 	RollsOut bool `json:"rollsOut,omitempty"`
 	// Drift says that the deck's manifest is as it was, and that something else has changed or deleted the object.
 	Drift bool `json:"drift,omitempty"`
-	// SharedWith names another deck that has it too.
-	SharedWith string `json:"sharedWith,omitempty"`
+	// SharedWith names the other decks that have it too, and DiffersIn those that include another version of it.
+	SharedWith []string `json:"sharedWith,omitempty"`
+	DiffersIn  []string `json:"differsIn,omitempty"`
 	// Unchecked says why the server hasn't tried the write. The diff is then deck's own merge.
 	Unchecked string `json:"unchecked,omitempty"`
 	// Problem says why the install would fail here.
@@ -89,9 +90,9 @@ func (d *differences) describe() *Difference {
 func (d *differences) change(e *diff.Effect) Change {
 	change := Change{
 		Action: string(e.Action()), Kind: e.Key.Kind, Namespace: e.Key.Namespace, Name: e.Key.Name, Source: e.Source, Hook: e.Hook,
-		RollsOut: e.RollsOut(), Unchecked: d.plan.mask.Text(e.Unchecked), Diff: e.Unified(d.plan.mask),
+		RollsOut: e.RollsOut(), DiffersIn: e.Rivals, Unchecked: d.plan.mask.Text(e.Unchecked), Diff: e.Unified(d.plan.mask),
 	}
-	change.Drift = e.Unedited && slices.Contains([]diff.Action{diff.Create, diff.Update}, e.Action()) && !object.RunsToCompletion(e.Key.GroupKind)
+	change.Drift = e.SameManifest && len(e.Rivals) == 0 && slices.Contains([]diff.Action{diff.Create, diff.Update}, e.Action()) && !object.RunsToCompletion(e.Key.GroupKind)
 	change.Runs = object.RunsToCompletion(e.Key.GroupKind) && slices.Contains([]diff.Action{diff.Create, diff.Replace}, e.Action())
 	if e.Node != nil {
 		change.Source = e.Node.Stages[0].Name
@@ -104,8 +105,7 @@ func (d *differences) change(e *diff.Effect) Change {
 		change.Problem = d.plan.mask.Text(fmt.Sprint(e.Key, " ", explain.Refusal(e.After, e.Refusal, d.kinds)))
 	}
 	if d.ledger != nil && e.Key.GroupKind != object.Namespace {
-		other, _ := d.ledger.SharesObject(e.Key)
-		change.SharedWith = other.Name
+		change.SharedWith = d.ledger.Sharers(e.Key)
 	}
 	return change
 }

@@ -33,7 +33,9 @@ type Writer struct {
 	stamps sync.Map
 	// configBefore holds what RememberConfig has read, with nil for what didn't exist.
 	configBefore map[object.Key]*object.Object
-	preview      preview
+	// warnedOf holds the names of the rivals that this run has told of.
+	warnedOf sync.Map
+	preview  preview
 }
 
 // Task is one write.
@@ -88,6 +90,11 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 		return w.writeShippedCRD(ctx, t, o, live)
 	}
 
+	if n.IsIncluded() && n.GroupKind == object.CRD && live != nil {
+		if outcome, err := w.keepForRivals(ctx, t); outcome.Kept || err != nil {
+			return outcome, err
+		}
+	}
 	if n.IsIncluded() && live == nil && object.HasTTL(o) {
 		w.Ledger.InheritRun(key, object.Hash(o)) // its TTL has left no other trace of that
 	}
@@ -139,6 +146,9 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 	outcome.ResourceVersion = meta.ResourceVersion
 	outcome.Changed = live == nil || live.ResourceVersion != meta.ResourceVersion
 	w.Ledger.Wrote(n.Key, object.Hash(o), meta)
+	if isStamped(o) {
+		w.Ledger.SetManifestHash(n.Key, w.manifestHash(t))
+	}
 	if key.GroupKind == object.Job && outcome.Changed {
 		w.Ledger.SetUnfinished(n.Key, true)
 	}
@@ -147,17 +157,9 @@ func (w *Writer) change(ctx context.Context, t Task, o *object.Object, live *kub
 	}
 	w.noteRestart(o, live, meta)
 	if live != nil && outcome.Changed {
-		w.warnIfContested(n, o)
+		w.warnOfRivals(t)
 	}
 	return outcome, nil
-}
-
-// warnIfContested tells of an included deck that another deck includes differently, since each run undoes the other's.
-func (w *Writer) warnIfContested(n *plan.Node, o *object.Object) {
-	other, _ := w.Ledger.SharesObject(w.Client.Resolve(n.Key))
-	if n.IsIncluded() && !n.Phase.IsHook() && n.GroupKind != object.Namespace && other.HasWrittenOtherThan(object.Hash(o)) {
-		w.Warn(fmt.Sprintf("deck %s has installed source %q differently, and its next get may undo this one. Give both the same revision, vars and patches.", other.Name, n.Stages[0].Name))
-	}
 }
 
 // DryRun returns the refusal that a write would meet, if any. It changes nothing.

@@ -56,7 +56,8 @@ func (w *Writer) Preview(ctx context.Context, t Task) error {
 // rehearse is send for a dry run. Where the server can't say yet, it goes by deck's own merge, and returns no error.
 func (w *Writer) rehearse(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (*kube.Meta, error) {
 	key, entry := w.Client.Resolve(t.Node.Key), w.Ledger.Get(t.Node.Key)
-	effect := &diff.Effect{Key: key, Node: t.Node, Unedited: entry.Hash == object.Hash(o) && !t.Node.Phase.IsHook()}
+	effect := &diff.Effect{Key: key, Node: t.Node, Unedited: entry.Hash == object.Hash(o) && !t.Node.Phase.IsHook(), Rivals: w.rivals(t)}
+	effect.SameManifest = effect.Unedited || entry.ManifestHash() == w.manifestHash(t) && !t.Node.Phase.IsHook()
 	effect.Before, effect.Unreadable = w.readBefore(ctx, key, o)
 	effect.Replaced = effect.Before != nil && (w.Client.WouldDelete(key) || effect.Before.GetDeletionTimestamp() != nil)
 	effect.Unchecked = w.whyUnchecked(key)

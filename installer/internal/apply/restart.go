@@ -37,6 +37,11 @@ func (w *Writer) stampOf(ctx context.Context, key object.Key) (string, error) {
 	return live.Annotations[object.StampAnnotation], nil
 }
 
+func isStamped(o *object.Object) bool {
+	annotations := object.Map(o.Object, "metadata", "annotations")
+	return annotations[object.StampAnnotation] != nil || annotations[object.ConfigAnnotation] != nil
+}
+
 // withStamps returns an object with the stamps that are in the cluster now: its own, or those of the config that it reads.
 func (w *Writer) withStamps(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (*object.Object, error) {
 	switch kind := t.Node.GroupKind; {

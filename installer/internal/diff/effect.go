@@ -37,8 +37,10 @@ type Effect struct {
 	Unreadable    bool
 	// Replaced says that it is deleted first.
 	Replaced bool
-	// Unedited says that the manifest is the one that was last written.
-	Unedited bool
+	// Unedited says that the write is the same as the last, and SameManifest that it is but for its stamps.
+	Unedited, SameManifest bool
+	// Rivals names the decks that have another version of it.
+	Rivals []string
 	// Estimated says that After is by deck's own merge. Unchecked, if set, is why the server wasn't asked or couldn't say.
 	Estimated bool
 	Unchecked string

@@ -3,6 +3,7 @@
 package inventory
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -107,6 +108,8 @@ type Entry struct {
 	// Hash is of what was last written, and ResourceVersion is what that write returned. While both hold, there is nothing to do.
 	Hash            string `json:"hash,omitempty"`
 	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Wanted is the hash of what the deck itself has, where Hash isn't: the write added stamps, or wasn't made.
+	Wanted string `json:"wanted,omitempty"`
 	// Fields is the outline of the manifest that was last written, so that what an edit drops is known. A release's
 	// objects have none, and nor has one that is unedited since a deck wrote it that stored no outlines.
 	Fields string `json:"fields,omitempty"`
@@ -127,6 +130,9 @@ type Entry struct {
 
 // HasOutline reports whether a manifest has been written by a deck that stores outlines.
 func (e Entry) HasOutline() bool { return e.Fields != "" }
+
+// ManifestHash stands for the object as the deck had it in its last run. It is empty if that isn't known.
+func (e Entry) ManifestHash() string { return cmp.Or(e.Wanted, e.Hash) }
 
 // sighting is what this run has seen of an object. It isn't stored.
 type sighting struct {

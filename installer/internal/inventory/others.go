@@ -20,11 +20,6 @@ type OtherDeck struct {
 // Found reports whether it was there before that deck.
 func (o OtherDeck) Found() bool { return o.found }
 
-// HasWrittenOtherThan reports whether that deck's last write of the object was of other content than a hash stands for.
-func (o OtherDeck) HasWrittenOtherThan(hash string) bool {
-	return o.entry.Hash != "" && o.entry.Hash != hash
-}
-
 // HasAsHookOf reports whether the other deck has the object only as a hook of this very release.
 func (o OtherDeck) HasAsHookOf(release string) bool {
 	return o.entry.Hook && o.entry.Release == release
@@ -32,7 +27,9 @@ func (o OtherDeck) HasAsHookOf(release string) bool {
 
 // others is what the other decks had at one moment.
 type others struct {
+	// objects holds the deck that says most about who made each, and sharers all that have it.
 	objects  map[object.Key]OtherDeck
+	sharers  map[object.Key][]OtherDeck
 	releases map[string]OtherDeck
 	// unreadable is the problem with an inventory that may list anything, or nil.
 	unreadable error
@@ -43,7 +40,7 @@ func (l *Ledger) isOwnInventory(stored *Inventory) bool {
 }
 
 func (l *Ledger) loadOthers(inventories []*Inventory) {
-	now := &others{objects: map[object.Key]OtherDeck{}, releases: map[string]OtherDeck{}}
+	now := &others{objects: map[object.Key]OtherDeck{}, sharers: map[object.Key][]OtherDeck{}, releases: map[string]OtherDeck{}}
 	for _, stored := range inventories {
 		if l.isOwnInventory(stored) {
 			continue
@@ -54,8 +51,10 @@ func (l *Ledger) loadOthers(inventories []*Inventory) {
 		name := stored.Deck + " in namespace " + stored.Namespace
 		for _, entry := range stored.Entries {
 			key := l.client.Resolve(entry.Key())
+			deck := OtherDeck{Name: name, found: entry.Found, entry: entry}
+			now.sharers[key] = append(now.sharers[key], deck)
 			if other, known := now.objects[key]; !known || other.found || other.entry.Planned && !entry.Found {
-				now.objects[key] = OtherDeck{Name: name, found: entry.Found, entry: entry}
+				now.objects[key] = deck
 			}
 		}
 		for _, r := range stored.Releases {
@@ -89,6 +88,24 @@ func (l *Ledger) SharesObject(key object.Key) (OtherDeck, bool) {
 	return other, shared
 }
 
+// Sharers names all the other decks that have an object.
+func (l *Ledger) Sharers(key object.Key) (names []string) {
+	for _, other := range l.others.Load().sharers[key] {
+		names = append(names, other.Name)
+	}
+	return names
+}
+
+// Rivals names the other decks whose manifest of an object isn't the one that a hash stands for.
+func (l *Ledger) Rivals(key object.Key, hash string) (names []string) {
+	for _, other := range l.others.Load().sharers[key] {
+		if theirs := other.entry.ManifestHash(); theirs != "" && theirs != hash {
+			names = append(names, other.Name)
+		}
+	}
+	return names
+}
+
 // SharesRelease returns another deck that has a release too, if there is one.
 func (l *Ledger) SharesRelease(r Release) (OtherDeck, bool) {
 	other, shared := l.others.Load().releases[r.ID()]
@@ -101,6 +118,7 @@ func (l *Ledger) InheritRun(key object.Key, hash string) {
 	l.update(key, func(entry *Entry) {
 		if other.entry.Hash == hash && entry.Hash != hash && !other.entry.Rerun {
 			entry.Hash = hash
+			entry.Wanted = other.entry.Wanted
 			entry.ResourceVersion = other.entry.ResourceVersion
 			entry.UID = other.entry.UID
 			entry.Unfinished = other.entry.Unfinished

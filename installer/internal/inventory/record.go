@@ -145,11 +145,22 @@ func (l *Ledger) Wrote(key object.Key, hash string, meta *kube.Meta) {
 			l.urgent = true
 		}
 		entry.Hash = hash
+		entry.Wanted = ""
 		entry.ResourceVersion = meta.ResourceVersion
 		entry.UID = ShortUID(meta)
 		entry.Planned = false
 		entry.Rerun = false
 		entry.written = true
+	})
+}
+
+// SetManifestHash notes what the deck has for an object, whatever was written.
+func (l *Ledger) SetManifestHash(key object.Key, hash string) {
+	l.update(key, func(entry *Entry) {
+		entry.Wanted = hash
+		if hash == entry.Hash {
+			entry.Wanted = ""
+		}
 	})
 }
 

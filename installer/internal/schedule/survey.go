@@ -106,7 +106,7 @@ func (s *Survey) judgeAll() {
 
 func (s *Survey) judgeIfPresent(it *Item) {
 	presence := s.presence[it.ID]
-	it.kept = presence == Present && it.ShippedBy != nil // a run may have left another's CRD in its place
+	it.kept = presence == Present && (it.ShippedBy != nil || it.GroupKind == object.CRD && it.IsIncluded()) // a run may have left another's CRD in its place
 	switch {
 	case presence == Outdated:
 		it.setVerdict(readiness.Verdict{Status: object.Status{Reason: "has yet to run again, since a source that it depends on was made anew"}})

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/getdeck/deck/installer"
@@ -70,7 +71,11 @@ func heading(change installer.Change) string {
 	note(change.RollsOut, "Its pods are replaced.")
 	note(change.Drift && change.Action == "create", "Drift: it has been deleted from the cluster.")
 	note(change.Drift && change.Action == "update", "Drift: it has been changed in the cluster.")
-	note(change.SharedWith != "", "Deck "+change.SharedWith+" has it too.")
+	for _, other := range change.SharedWith {
+		differs := slices.Contains(change.DiffersIn, other)
+		note(differs, "Deck "+other+" has it too, in another version.")
+		note(!differs, "Deck "+other+" has it too.")
+	}
 	note(change.Unchecked != "" && change.Action != "create", "The server hasn't checked this, since "+change.Unchecked+".")
 	note(change.Problem != "", words.Sentence("deck get would fail: "+change.Problem))
 	return "# " + strings.Join(lines, "\n# ") + "\n"

@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/words"
+)
+
+// manifestHash stands for a task's object without its stamps, which differ from run to run.
+func (w *Writer) manifestHash(t Task) string { return object.Hash(w.prepare(t)) }
+
+// rivals names the decks that include the deck of a task's object too, and have another version of that object.
+func (w *Writer) rivals(t Task) []string {
+	n := t.Node
+	if !n.IsIncluded() || n.Phase.IsHook() || n.GroupKind == object.Namespace {
+		return nil
+	}
+	return w.Ledger.Rivals(w.Client.Resolve(n.Key), w.manifestHash(t))
+}
+
+// warnOfRivals tells of each once, since each run undoes the other's.
+func (w *Writer) warnOfRivals(t Task) {
+	for _, rival := range w.rivals(t) {
+		if _, told := w.warnedOf.LoadOrStore(rival, true); !told {
+			w.Warn(fmt.Sprintf("deck %s has installed source %q differently, and its next get may undo this one. Give both the same revision, vars and patches.", rival, t.Node.Stages[0].Name))
+		}
+	}
+}
+
+// keepForRivals leaves a CRD as it is if the write would take a field from under a rival's objects.
+func (w *Writer) keepForRivals(ctx context.Context, t Task) (Outcome, error) {
+	n, rivals := t.Node, w.rivals(t)
+	// By this, the last deck to come round to a copy knows that it may write it.
+	w.Ledger.SetManifestHash(n.Key, w.manifestHash(t))
+	if len(rivals) == 0 {
+		return Outcome{}, nil
+	}
+	live, err := w.Client.Get(ctx, n.Key)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return Outcome{}, nil
+	} else if err != nil {
+		return Outcome{}, err
+	}
+	lost := object.ShapeOf(live).Without(object.ShapeOf(n.Object))
+	if len(lost) == 0 || live.GetDeletionTimestamp() != nil {
+		return Outcome{}, nil
+	}
+	w.Warn(fmt.Sprintf("%s is left as it is: the copy in source %q lacks %s, and deck %s has another. It is written once all decks have this one.",
+		n.Key, n.Stages[0].Name, words.Some(lost, 3), strings.Join(rivals, " and deck ")))
+	return Outcome{ResourceVersion: live.GetResourceVersion(), Kept: true}, nil
+}
