@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/getdeck/deck/internal/sourcename"
 	"github.com/getdeck/deck/internal/suggest"
 )
 
@@ -82,7 +83,11 @@ func (p *parser) checkDependencies(sources []Source, nodes []*yaml.Node) {
 			switch at := slices.IndexFunc(trail, func(name string) bool { return known && name == names[next] }); {
 			case entry.Kind != yaml.ScalarNode || isNull(entry) || len(p.errors) >= maxErrors:
 			case !known:
-				p.errorf(entry, "source %q depends on %q, which isn't in this deck.%s", names[i], entry.Value, suggest.HintOrList(entry.Value, names))
+				hint := suggest.HintOrList(entry.Value, names)
+				if deck := slices.IndexFunc(sources, func(s Source) bool { return s.Type == Include }); deck >= 0 {
+					hint += sourcename.Hint(sourcename.Within(names[deck]))
+				}
+				p.errorf(entry, "source %q depends on %q, which isn't in this deck.%s", names[i], entry.Value, hint)
 			case at >= 0:
 				p.errorf(entry, "dependsOn makes a cycle: %s -> %s. Remove one of these links.", strings.Join(trail[at:], " -> "), entry.Value)
 			default:

@@ -160,7 +160,11 @@ func (p *parser) flag(n *yaml.Node, key string, absent bool) bool {
 	}
 	value, ok := parseBool(node.Value)
 	if !ok {
-		p.errorf(node, "%s must be true or false, but is %s.", key, shape(node))
+		hint := ""
+		if strings.Contains(node.Value, "vars.") || strings.Contains(node.Value, "${{") {
+			hint = " An expression is written as ${{ vars.env == 'ci' }}."
+		}
+		p.errorf(node, "%s must be true or false, but is %s.%s", key, shape(node), hint)
 		return absent
 	}
 	return value

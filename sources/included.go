@@ -60,6 +60,9 @@ func (p *Project) readIncluded(ctx context.Context, s deckfile.Source) (compose.
 	if p.bundle != nil {
 		return p.includedInBundle(ctx, s)
 	}
+	if s.TargetRevision != "" && !location.IsGit(s.Ref) {
+		return compose.Deckfile{}, errors.New("targetRevision needs a git ref. For a repository on this machine, end the ref in /.git")
+	}
 	if err := p.readLock(ctx); err != nil {
 		return compose.Deckfile{}, err
 	}

@@ -168,7 +168,7 @@ func check(object *unstructured.Unstructured) error {
 	forKustomize := object.GetAPIVersion() == "" || strings.HasPrefix(object.GetAPIVersion(), "kustomize.config.k8s.io/")
 	switch {
 	case object.Object["decks"] != nil && kind == "":
-		return errors.New("this is a Deckfile, not a manifest")
+		return errors.New("this is a Deckfile, not a manifest. Use type: deck")
 	case kind == "" && object.GetAPIVersion() != "" && object.Object["name"] != nil:
 		return errors.New("this is a Helm chart, not a manifest. Use type: helm")
 	case kind == "":

@@ -15,7 +15,7 @@ var (
 		"algorithm", "encoding", "format", "seconds", "duration", "expiry", "timeout", "usage", "usages", "enabled", "header", "prefix",
 	}
 	// Kubernetes and charts use these for the names of labels and of Secrets.
-	harmlessName = regexp.MustCompile(`(?i)^(topologyKey|.*labelKeys?|existing.*|.*pullSecrets?|secret|tlsSecret)$`)
+	harmlessName = regexp.MustCompile(`(?i)^(topologyKey|.*labelKeys?|existing.*|.*pullSecrets?|.*-from-secret|secret|tlsSecret)$`)
 	// passwordName leaves no doubt, as routingKey or tokenMode does.
 	passwordName = regexp.MustCompile(`(?i)(pass(words?|wd|phrase)?|pwd?|token|(client|api|app|jwt)[_.-]?secret|(api|secret|access|private)[_.-]?key)\d*$`)
 	// descriptiveName is that of what a Secret holds beside a password, to say where it is used.

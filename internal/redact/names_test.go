@@ -40,6 +40,7 @@ func checkValues(t *testing.T, secret bool, parts map[string]string) {
 func TestTheNameOfAKeyIsNoSecret(t *testing.T) {
 	checkValues(t, false, map[string]string{
 		"passwordKey: admin-password":                    "admin-password",
+		"a.io/inject-ca-from-secret: certs/webhook-ca":   "certs/webhook-ca",
 		"userKey: adminUser":                             "adminUser",
 		"secretKeyName: signing-key":                     "signing-key",
 		"secretKeys: {accessKeyKey: AWS_ACCESS_KEY_ID}":  "AWS_ACCESS_KEY_ID",

@@ -15,3 +15,8 @@ func Matches(patterns []string, source string) bool {
 		return pattern == source || strings.HasSuffix(pattern, "/") && strings.HasPrefix(source, pattern)
 	})
 }
+
+// Hint is a sentence to append where a name matched nothing, given Within an included deck whose sources aren't known yet.
+func Hint(within string) string {
+	return " A source of an included deck is named as in " + within + "NAME."
+}

@@ -139,10 +139,20 @@ func (w *Workspace) check(ctx context.Context) error {
 		}
 	}
 	w.setDeck(w.Deck, w.File.Readiness)
-	for _, name := range o.Only {
-		if !slices.Contains(w.SourceNames(), name) && !sourcename.Matches(w.includes(), name) {
-			return fmt.Errorf("--only names %q, which isn't a source of deck %q.%s", name, w.Deck.Name, suggest.HintOrList(name, w.SourceNames()))
+	return w.checkOnly()
+}
+
+func (w *Workspace) checkOnly() error {
+	includes := w.includes()
+	for _, name := range w.options.Only {
+		if slices.Contains(w.SourceNames(), name) || sourcename.Matches(includes, name) {
+			continue
 		}
+		hint := suggest.HintOrList(name, w.SourceNames())
+		if len(includes) > 0 {
+			hint += sourcename.Hint(includes[0])
+		}
+		return fmt.Errorf("--only names %q, which isn't a source of deck %q.%s", name, w.Deck.Name, hint)
 	}
 	return nil
 }
