@@ -78,11 +78,15 @@ func TestASharedCRDLosesAFieldOnlyWhenNoDeckHasIt(t *testing.T) {
 	narrow, wide := platform("size: {type: string}"), platform("size: {type: string}, tier: {type: string}")
 	hasTier := func() bool { return strings.Contains(w.Get(w.widgetsCRD(), "{.spec.versions}"), "tier") }
 	w.installIncluded("pay", narrow)
+	d, err := w.diffOf(w.asIncluded("pay", wide))
+	must(t, err)
+	testenv.Equal(t, fmt.Sprint(len(d.Changes), d.Changes[0].Drift), "1 false")
+
 	w.installIncluded("shop", wide)
 	w.installIncluded("pay", narrow)
 	testenv.Equal(t, hasTier(), true)
 	contains(t, w.log(), w.expand(`the copy in source "a" lacks v1.tier, and deck shop in namespace NS has another`))
-	d, err := w.diffOf(w.asIncluded("pay", narrow))
+	d, err = w.diffOf(w.asIncluded("pay", narrow))
 	must(t, err)
 	w.expectChanges(d)
 

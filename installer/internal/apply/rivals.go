@@ -32,25 +32,28 @@ func (w *Writer) warnOfRivals(t Task) {
 	}
 }
 
-// keepForRivals leaves a CRD as it is if the write would take a field from under a rival's objects.
+// keepForRivals leaves a CRD as it is if the write would take a field from under a rival's objects. It notes the copy
+// that was held back, by which the last deck to come round to that copy knows that it may write it.
 func (w *Writer) keepForRivals(ctx context.Context, t Task) (Outcome, error) {
 	n, rivals := t.Node, w.rivals(t)
-	// By this, the last deck to come round to a copy knows that it may write it.
-	w.Ledger.SetManifestHash(n.Key, w.manifestHash(t))
-	if len(rivals) == 0 {
-		return Outcome{}, nil
+	var live *object.Object
+	var lost []string
+	if len(rivals) > 0 {
+		var err error
+		live, err = w.Client.Get(ctx, n.Key)
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			return Outcome{}, err
+		}
+		if err == nil && live.GetDeletionTimestamp() == nil {
+			lost = object.ShapeOf(live).Without(object.ShapeOf(n.Object))
+		}
 	}
-	live, err := w.Client.Get(ctx, n.Key)
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		return Outcome{}, nil
-	} else if err != nil {
-		return Outcome{}, err
-	}
-	lost := object.ShapeOf(live).Without(object.ShapeOf(n.Object))
-	if len(lost) == 0 || live.GetDeletionTimestamp() != nil {
+	if len(lost) == 0 {
+		w.Ledger.SetManifestHash(n.Key, w.Ledger.Get(n.Key).Hash)
 		return Outcome{}, nil
 	}
 	w.Warn(fmt.Sprintf("%s is left as it is: the copy in source %q lacks %s, and deck %s has another. It is written once all decks have this one.",
 		n.Key, n.Stages[0].Name, words.Some(lost, 3), strings.Join(rivals, " and deck ")))
+	w.Ledger.SetManifestHash(n.Key, w.manifestHash(t))
 	return Outcome{ResourceVersion: live.GetResourceVersion(), Kept: true}, nil
 }
