@@ -24,9 +24,9 @@ demo: build
 test:
 	$(KUBE) go test -vet=off -parallel 6 $(ARGS) $(PACKAGES)
 
-# The race detector needs a C compiler. The comparison with kubectl is long, and has no concurrency of its own.
+# The race detector needs a C compiler. The two seeded comparisons are long, and have no concurrency of their own.
 race:
-	$(KUBE) CGO_ENABLED=1 go test -race -vet=off -parallel 6 -skip AsWithKubectlApply $(ARGS) . ./decktest ./installer/...
+	$(KUBE) CGO_ENABLED=1 go test -race -vet=off -parallel 6 -skip 'AsWithKubectlApply|ADiffNamesWhat' $(ARGS) . ./decktest ./installer/...
 
 e2e: build k3d
 	GOOS=linux go build -ldflags '-s -w' -o bin/operator ./e2e/operator

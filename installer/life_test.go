@@ -142,7 +142,7 @@ func TestNoClaimGoesUnasked(t *testing.T) {
 func TestRemoveNamesAStuckFinalizerAndKeepsItsController(t *testing.T) {
 	w := parallelWorld(t)
 	w.install(inline("a", "", deployment("operator", ""), crd("Widget", "Namespaced", ""), "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: w, finalizers: [x.test/cleanup]}}"))
-	w.options.Timeout = shortTimeout
+	w.options.Timeout = 4 * shortTimeout // the deletes must get through first, on a server that other tests keep busy
 	_, err := w.remove()
 	contains(t, err, "waits for the finalizer x.test/cleanup")
 	w.expect("deployment/operator")

@@ -143,13 +143,16 @@ func TestWhatARunRequiresMustStillBeReadyAtItsEnd(t *testing.T) {
 			pod := w.startPod("web", true)
 			w.awaitLog("web: ready")
 			w.setPod(pod, false)
-			w.awaitAgain("web: ready", "isn't ready")
+			w.awaitUnavailable("web")
 			w.Create(configMap("go", ""))
 			w.awaitLog("next: ready")
 			w.awaitAgain("web: ready", "web: waiting")
 			w.setPod(pod, true)
 			w.succeeded(finish)
-			w.awaitAgain("next: ready", "web: ready")
+			// A waitFor may hold a moment before the Deployment is seen to be ready, and the source then ends as applied.
+			if w.options.Wait {
+				w.awaitAgain("next: ready", "web: ready")
+			}
 		})
 	}
 }
@@ -163,10 +166,19 @@ func TestAWaitForOnSomeoneElsesWorkloadMustStillHoldAtTheEnd(t *testing.T) {
 	pod := w.startPod("theirs", true)
 	w.awaitLog("theirs: ready")
 	w.setPod(pod, false)
+	w.awaitUnavailable("theirs")
 	w.Create(configMap("go", ""))
 	w.awaitAgain("theirs: ready", "theirs: waiting")
 	w.setPod(pod, true)
 	w.succeeded(finish)
+}
+
+// awaitUnavailable waits until the controllers have carried a pod's state up to its Deployment.
+func (w *world) awaitUnavailable(deployment string) {
+	w.t.Helper()
+	testenv.Eventually(w.t, deployment+" is unavailable", func() bool {
+		return w.Get("deployment/"+deployment, `{.status.conditions[?(@.type=="Available")].status}`) == "False"
+	})
 }
 
 // awaitAgain waits until the run has said something after something else.
