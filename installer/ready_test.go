@@ -143,7 +143,7 @@ func TestWhatARunRequiresMustStillBeReadyAtItsEnd(t *testing.T) {
 			pod := w.startPod("web", true)
 			w.awaitLog("web: ready")
 			w.setPod(pod, false)
-			w.awaitUnavailable("web")
+			w.awaitAgain("web: ready", "isn't ready")
 			w.Create(configMap("go", ""))
 			w.awaitLog("next: ready")
 			w.awaitAgain("web: ready", "web: waiting")
@@ -166,19 +166,10 @@ func TestAWaitForOnSomeoneElsesWorkloadMustStillHoldAtTheEnd(t *testing.T) {
 	pod := w.startPod("theirs", true)
 	w.awaitLog("theirs: ready")
 	w.setPod(pod, false)
-	w.awaitUnavailable("theirs")
 	w.Create(configMap("go", ""))
 	w.awaitAgain("theirs: ready", "theirs: waiting")
 	w.setPod(pod, true)
 	w.succeeded(finish)
-}
-
-// awaitUnavailable waits until the controllers have carried a pod's state up to its Deployment.
-func (w *world) awaitUnavailable(deployment string) {
-	w.t.Helper()
-	testenv.Eventually(w.t, deployment+" is unavailable", func() bool {
-		return w.Get("deployment/"+deployment, `{.status.conditions[?(@.type=="Available")].status}`) == "False"
-	})
 }
 
 // awaitAgain waits until the run has said something after something else.

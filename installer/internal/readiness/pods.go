@@ -49,6 +49,9 @@ func (f *Facts) workloadStatus(o *object.Object, changed bool) Verdict {
 	for _, pod := range pods {
 		verdict.SteadyAt = later(verdict.SteadyAt, f.timeContainers(pod, changed))
 	}
+	if countsUnseenPods(o, pods) {
+		verdict.SteadyAt = later(verdict.SteadyAt, f.Now) // they may be new, so the end of the run has to look again
+	}
 	switch {
 	case slices.ContainsFunc(pods, f.predatesNodeStart):
 		verdict.Status = object.Status{Reason: "hasn't come up since its node was restarted"}
@@ -58,6 +61,17 @@ func (f *Facts) workloadStatus(o *object.Object, changed bool) Verdict {
 		verdict.Outdated = true
 	}
 	return verdict
+}
+
+// countsUnseenPods reports whether a workload's status has more ready pods than their own watch has shown so far.
+func countsUnseenPods(workload *object.Object, pods []*object.Object) bool {
+	counted := max(object.Number(workload.Object, "status", "readyReplicas"), object.Number(workload.Object, "status", "numberReady"))
+	for _, pod := range pods {
+		if object.FindCondition(pod, "Ready").Status == "True" {
+			counted--
+		}
+	}
+	return counted > 0
 }
 
 func isDown(pod *object.Object) bool { return object.FindCondition(pod, "Ready").Status == "False" }

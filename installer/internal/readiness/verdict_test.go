@@ -95,6 +95,9 @@ func TestOnlyAYoungContainerHasToStayUp(t *testing.T) {
 		{objects: pod(1), age: 10 * time.Second, want: "00.0"},
 		{objects: pod(1), age: 10 * time.Second, Subject: Subject{ChangedAt: made}, want: "11.5"},
 		{objects: pod(5), age: 5 * time.Second, Subject: Subject{ChangedAt: made}, want: "00.0"},
+		// The watch on pods is behind in the first, so its pod may be young.
+		{objects: "DaemonSet spec: {template: {}}, status: {numberReady: 1}; Pod<DaemonSet", age: 7 * time.Second, want: "07.0"},
+		{objects: "DaemonSet spec: {template: {}}, status: {numberReady: 1}; Pod<DaemonSet " + has("Ready", "True"), age: 7 * time.Second, want: "00.0"},
 	})
 }
 
