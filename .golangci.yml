@@ -86,11 +86,16 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, *driver, &docker github.com/getdeck/deck/provider/internal/docker]
+        prefetch:
+          files: ["${base-path}/provider/internal/prefetch/*.go", "!$test"]
+          list-mode: lax
+          deny: *own
+          allow: [*deckfile, *shared, *driver, &images github.com/getdeck/deck/provider/internal/images]
         k3d-and-kind:
           files: ["${base-path}/provider/internal/k3d/*.go", "${base-path}/provider/internal/kind/*.go", "!$test"]
           list-mode: lax
           deny: *own
-          allow: [*deckfile, *shared, *driver, *docker, &images github.com/getdeck/deck/provider/internal/images]
+          allow: [*deckfile, *shared, *driver, *docker, *images, github.com/getdeck/deck/provider/internal/prefetch]
         installer:
           files: ["${base-path}/installer/*.go", "!$test"]
           list-mode: lax

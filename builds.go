@@ -1,7 +1,6 @@
 package deck
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/pods"
@@ -35,23 +33,18 @@ func newBuilder(ctx context.Context, options Options) *build.Builder {
 	return build.NewBuilder(ctx, build.Log{Info: options.Info, Debug: options.Debug})
 }
 
-// environment identifies where the job's images go.
-func (j *job) environment() build.Environment {
-	context, _ := j.Provider.Context() // connecting says what is wrong with it
-	return build.Environment{Context: context, Instance: j.Instance()}
-}
-
 // locateBuilds finds each build on disk. One that is missing is an error only if the plan, which may be nil, needs it.
 func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 	j.specs = nil
 	j.missingBuilds = map[string]error{}
 	for _, b := range j.Deck.Builds {
-		folder, dockerfile, err := j.LocateBuild(ctx, b)
+		spec, err := j.BuildSpec(ctx, b)
 		switch {
+		case j.CarriedBuild(b.Image) != "":
 		case errors.Is(err, sources.ErrNoContext):
-			j.options.Warn(fmt.Sprintf("the image %s isn't built, since %v. The cluster has to pull it.", b.Image, err))
+			j.options.Warn(fmt.Sprintf("the image %s isn't built, since %v. The cluster has to pull it, unless the bundle is made with --images.", b.Image, err))
 		case err == nil:
-			j.specs = append(j.specs, j.specOf(b, folder, dockerfile))
+			j.specs = append(j.specs, spec)
 		case plan == nil && len(j.options.Only) == 0 || plan != nil && slices.Contains(plan.Builds(), b.Image):
 			return workspace.Usage(err)
 		default:
@@ -59,17 +52,6 @@ func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 		}
 	}
 	return nil
-}
-
-// specOf gives an included deck's build the same tags whichever deck or instance includes it, so that they don't
-// restart each other's pods.
-func (j *job) specOf(b deckfile.Build, folder, dockerfile string) build.Spec {
-	spec := build.Spec{Build: b, Folder: folder, DockerfilePath: dockerfile, Environment: j.environment()}
-	spec.Deck = cmp.Or(b.IncludedFrom, j.Target.Namespace+"/"+j.Target.Name)
-	if namespace, _, _ := strings.Cut(spec.Deck, "/"); j.ByContext() && namespace != j.Target.Namespace && !strings.Contains(namespace, j.Instance()) {
-		spec.Environment.Instance = ""
-	}
-	return spec
 }
 
 // beginBuilds starts on the images that a plan needs, or on all if there is no plan yet. They are delivered once
@@ -112,6 +94,9 @@ func (b *builds) setCluster(cluster *provider.Cluster, plan *installer.Plan) err
 func (b *builds) await(ctx context.Context, image string) (string, error) {
 	if b.cluster.NoPods && b.options.Registry == "" {
 		return "", nil
+	}
+	if ref := b.CarriedBuild(image); ref != "" {
+		return ref, nil
 	}
 	if err := b.missingBuilds[image]; err != nil {
 		return "", err
@@ -201,7 +186,7 @@ func (b *builds) cleanUp(ctx context.Context) {
 
 // forgetBuilds frees what Docker holds for an instance that has gone.
 func (j *job) forgetBuilds(ctx context.Context) {
-	if err := j.environment().Forget(ctx); err != nil {
+	if err := j.BuildEnvironment().Forget(ctx); err != nil {
 		j.options.Warn(fmt.Sprintf("the instance's builds stay in Docker: %v", err))
 	}
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/workspace"
+	"github.com/getdeck/deck/provider"
 )
 
 // ErrUsage matches, by [errors.Is], an error that came before any cluster was touched: a mistake in the options, the
@@ -140,6 +141,16 @@ type job struct {
 	// specs holds the builds that locateBuilds has found, and missingBuilds why it hasn't found the others.
 	specs         []build.Spec
 	missingBuilds map[string]error
+	// prefetch is nil unless this job has brought the cluster up.
+	prefetch *provider.Prefetch
+}
+
+// Close ends the prefetch, and removes the job's temporary files.
+func (j *job) Close() {
+	if j.prefetch != nil {
+		j.prefetch.Close()
+	}
+	j.Workspace.Close()
 }
 
 func open(ctx context.Context, options Options) (*job, error) {

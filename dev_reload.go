@@ -58,14 +58,14 @@ func (s *session) planFor(ctx context.Context, j *job) (*installer.Plan, error) 
 	if err := j.locateBuilds(ctx, plan); err != nil {
 		return nil, err
 	}
-	if j.ByContext() || j.clusterSettings() == s.job.clusterSettings() {
-		return plan, nil
-	}
-	cluster, err := j.Provider.Up(ctx)
-	if err == nil {
+	if !j.ByContext() && j.clusterSettings() != s.job.clusterSettings() {
+		cluster, err := j.Provider.Up(ctx)
+		if err != nil {
+			return nil, err
+		}
 		s.cluster = cluster
 	}
-	return plan, err
+	return plan, j.supplyImages(ctx, s.cluster, plan)
 }
 
 // whereabouts says which deck a job installs where.

@@ -66,6 +66,9 @@ func (j *job) bringUp(ctx context.Context, env *Environment, builder *build.Buil
 	env.undo = func(ctx context.Context) error { return j.undo(ctx, nil) }
 	builds := j.beginBuilds(ctx, builder, plan, false)
 	plan, err = j.startCluster(ctx, env, plan, collisions)
+	if err == nil {
+		err = j.supplyImages(ctx, env.Cluster, plan)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -98,6 +101,9 @@ func (j *job) prepare(ctx context.Context, collisions *collisions) (plan *instal
 	if err == nil {
 		err = j.locateBuilds(ctx, plan)
 	}
+	if err == nil {
+		err = j.CheckCarried(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -112,19 +118,22 @@ func (j *job) prepare(ctx context.Context, collisions *collisions) (plan *instal
 	return plan, j.confirmContext(fmt.Sprintf("Install deck %q into", j.Deck.Name))
 }
 
-// startCluster brings the cluster up, and meanwhile makes the plan if there is none yet.
+// startCluster brings the cluster up, and meanwhile makes the plan if there is none yet. The prefetch runs on.
 func (j *job) startCluster(ctx context.Context, env *Environment, plan *installer.Plan, collisions *collisions) (*installer.Plan, error) {
 	planned := make(chan struct{})
 	hold := func(context.Context) error { return nil }
+	j.prefetch = j.Provider.NewPrefetch(ctx)
 	if plan == nil {
 		hold = collisions.holdCluster(planned)
+	} else {
+		j.pullAhead(plan)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		if err := hold(ctx); err != nil {
 			return err
 		}
-		cluster, err := j.Provider.Up(ctx)
+		cluster, err := j.prefetch.Up(ctx)
 		if err != nil {
 			return err
 		}
@@ -146,6 +155,7 @@ func (j *job) startCluster(ctx context.Context, env *Environment, plan *installe
 		}
 		collisions.warn(plan)
 		close(planned)
+		j.pullAhead(plan)
 		return nil
 	})
 	err := group.Wait()
@@ -159,6 +169,9 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(builds.failed, stop)()
+	if j.prefetch != nil {
+		options.Progress = j.tellPrefetch(options.Progress)
+	}
 	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, options)
 	err = cmp.Or(context.Cause(builds.failed), err)
 	env.setResult(result, j.ByContext())
@@ -168,6 +181,9 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 	}
 	if err != nil {
 		return workspace.Classify(err, workspace.ErrInstall)
+	}
+	if j.prefetch != nil {
+		j.prefetch.Finish(ctx)
 	}
 	builds.warnOfUnused(env.Sources)
 	return nil

@@ -35,11 +35,7 @@ func (j *job) track(ctx context.Context, background *sync.WaitGroup, cluster *pr
 	live := &liveDeck{cluster: connected, tracker: connected.NewTracker(j.options.Warn), first: make(chan error, 1)}
 	var once sync.Once
 	take := func(objects []installer.Installed) {
-		sources := map[pods.Key]string{}
-		for _, o := range objects {
-			sources[pods.Key{Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}] = o.Source
-		}
-		live.tracker.SetObjects(sources)
+		live.tracker.SetObjects(workspace.ForTracker(objects))
 		once.Do(func() {
 			if len(objects) == 0 {
 				live.first <- installer.ErrNotInstalled

@@ -49,6 +49,8 @@ type Deck struct {
 	Sources  []Source
 	Builds   []Build
 	Forwards []Forward
+	// Images holds those that the deck runs although no manifest shows that, such as an operator's.
+	Images []string
 }
 
 // Type is the kind of thing that a source installs.

@@ -32,7 +32,7 @@ const maxErrors = 100
 var (
 	topKeys     = []string{"version", "vars", "cluster", "readiness", "decks"}
 	clusterKeys = []string{"provider", "minVersion", "name", "nativeConfig", "images", "imageCache"}
-	deckKeys    = []string{"name", "namespace", "hosts", "notes", "builds", "forwards", "sources"}
+	deckKeys    = []string{"name", "namespace", "hosts", "notes", "builds", "images", "forwards", "sources"}
 	versions    = []string{"", "1", "1.0", "latest"}
 
 	// providers lists what cluster.provider may be. The parser and the schema both follow it.
@@ -201,6 +201,7 @@ func (p *parser) deck(n *yaml.Node) Deck {
 		Hosts:     p.matching(n, "hosts", hostname, "a host name, such as shop.local"),
 		Notes:     p.scalar(child(n, "notes"), "notes"),
 		Builds:    p.builds(n),
+		Images:    p.images(n),
 		Forwards:  p.forwards(n),
 	}
 	nodes := p.list(n, "sources")

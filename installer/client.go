@@ -65,7 +65,10 @@ func (c *deckClient) planLive(ctx context.Context, p *Plan) (*engine.Deck, error
 
 func (c *deckClient) engineOptions(ledger *inventory.Ledger, existing *kube.Existing) engine.Options {
 	return engine.Options{
-		Writer: &apply.Writer{Client: c.client, Existing: existing, Ledger: ledger, Images: c.cluster.Images, BuildsInNodes: c.BuildsInNodes, Info: c.Info, Warn: c.Warn},
+		Writer: &apply.Writer{
+			Client: c.client, Existing: existing, Ledger: ledger, Info: c.Info, Warn: c.Warn,
+			Images: c.cluster.Images, Pins: c.deck.Pins, BuildsInNodes: c.BuildsInNodes,
+		},
 		NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, NodeStarts: c.cluster.NodeStarts,
 		Rules: health.New(c.deck.Readiness), Wait: c.Wait, Timeout: c.Timeout, AwaitBuild: c.AwaitBuild,
 		Progress: func(summary explain.Summary) { c.Progress(newSourceStatus(summary)) },

@@ -116,7 +116,7 @@ func (p *Plan) diffWithoutCluster(ctx context.Context, noPods bool) (*Difference
 		d.effects = append(d.effects, &diff.Effect{Key: object.KeyOf(home), After: home})
 	}
 	for _, n := range nodes {
-		d.effects = append(d.effects, &diff.Effect{Key: n.Key, Node: n, After: patch.WithoutNulls(patch.Normal(n.Object))})
+		d.effects = append(d.effects, &diff.Effect{Key: n.Key, Node: n, After: patch.WithoutNulls(patch.Normal(object.WithPins(n.Object, p.deck.Pins)))})
 	}
 	for i, stage := range order.Stages {
 		if stage.IsChart && !stage.TemplateOnly && stage.Skipped == "" {

@@ -68,7 +68,9 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 		result.Removal = newRemoval(pruned)
 	}
 	if err == nil && len(c.deck.Only) == 0 {
-		ledger.KeepBuilds(c.deck.Builds) // only now, since a pruned chart's hook may have needed another
+		// Only now, since a pruned chart's hook may have needed another.
+		ledger.KeepBuilds(c.deck.Builds)
+		ledger.SetPins(c.deck.Pins)
 	}
 	if err == nil {
 		err = lease.Check(ctx) // what this run saw is void if another has been at work since
@@ -92,6 +94,7 @@ func (c *deckClient) recordPlan(ctx context.Context, deck *engine.Deck, ledger *
 			ledger.SwitchedOff = append(ledger.SwitchedOff, stage.Patterns()...)
 		}
 	}
+	ledger.AddPins(c.deck.Pins)
 	stored := ledger.All()
 	c.warnOfSwitchedOff(deck.Order, stored)
 	noteSourcesMadeAnew(ctx, deck.Order, ledger, stored, existing)

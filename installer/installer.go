@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/sources"
 )
 
@@ -31,6 +32,8 @@ type Deck struct {
 	Readiness []deckfile.ReadinessRule
 	// Builds names the images that the deck builds, without tags. Whatever names one waits for Options.AwaitBuild.
 	Builds []string
+	// Pins gives some images a digest, which the objects then name.
+	Pins imageuse.Pins
 	// HasPlaceholders says that its secrets have been replaced, so it mustn't overwrite real ones unasked.
 	HasPlaceholders bool
 	// Only, if not empty, limits a plan to these sources and all that they need.

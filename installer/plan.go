@@ -124,8 +124,8 @@ func (p *Plan) addSource(ctx context.Context, i int, list patches.List, timeout 
 			return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)
 		}
 		p.crds[i] = preview.CRDs
-		// Only a build, or a dependency that is made anew, can give those hooks a reason to run.
-		if len(p.deck.Builds) > 0 || len(in.Dependencies()) > 0 {
+		// Only a build, a pin, or a dependency that is made anew, can give those hooks a reason to run.
+		if len(p.deck.Builds) > 0 || len(p.deck.Pins) > 0 || len(in.Dependencies()) > 0 {
 			upgrade, removal := bounded.LaterHooks(ctx)
 			c.UpgradeHooks = upgrade
 			in.HookImages = slices.Concat(upgrade.Images, removal.Images)

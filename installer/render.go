@@ -28,7 +28,7 @@ func (p *Plan) Render(ctx context.Context) (objects []Rendered, err error) {
 		return nil, err
 	}
 	for _, n := range firstInstall(order) {
-		objects = append(objects, Rendered{n.Stages[0].Name, n.Object})
+		objects = append(objects, Rendered{n.Stages[0].Name, object.WithPins(n.Object, p.deck.Pins)})
 	}
 	return objects, err
 }

@@ -153,11 +153,14 @@ func (p *Provider) checkMinVersion() deckfile.Errors {
 func (p *Provider) hasDriver() bool { return p.description.newDriver != nil }
 
 // driver is made anew each time, so that it follows the exported Name.
-func (p *Provider) driver() driver.Driver {
-	return p.description.newDriver(driver.Spec{
+func (p *Provider) driver() driver.Driver { return p.description.newDriver(p.spec()) }
+
+func (p *Provider) spec() driver.Spec {
+	return driver.Spec{
 		Name: p.Name, Config: p.config, Images: p.definition.Images, ImageCache: p.definition.ImageCache,
 		Instance: p.options.Instance, KeepName: p.options.KeepName, Dir: p.options.Dir, ReadFile: p.options.ReadFile, Log: p.log(),
-	})
+		CanPull: func() {},
+	}
 }
 
 func (p *Provider) log() driver.Log {

@@ -12,7 +12,10 @@ import (
 )
 
 // Up makes the cluster, or starts it if it is stopped, and selects its context. A failed creation leaves nothing.
-func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
+func (p *Provider) Up(ctx context.Context) (*Cluster, error) { return p.up(ctx, p.spec()) }
+
+// up is Up with the spec that a new cluster is made from.
+func (p *Provider) up(ctx context.Context, spec driver.Spec) (*Cluster, error) {
 	if !p.hasDriver() {
 		return p.Connect(ctx)
 	}
@@ -28,7 +31,7 @@ func (p *Provider) Up(ctx context.Context) (*Cluster, error) {
 	var r driver.Record
 	switch {
 	case judge(s, p.options.Origin, false).Action == deletion.Delete:
-		r, err = p.create(ctx, s)
+		r, err = p.create(ctx, spec, s)
 	case s.Lost != "":
 		err = p.lostError(s)
 	default:
@@ -67,7 +70,7 @@ func (p *Provider) withTTL(r driver.Record) driver.Record {
 	return r
 }
 
-func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Record, error) {
+func (p *Provider) create(ctx context.Context, spec driver.Spec, found driver.Status) (driver.Record, error) {
 	if found.HalfMade {
 		p.options.Progress("removing what an interrupted run left of cluster " + p.Name)
 	}
@@ -84,7 +87,7 @@ func (p *Provider) create(ctx context.Context, found driver.Status) (driver.Reco
 	}
 	p.created.Store(new(r.Created))
 	var err error
-	r.MovedPorts, err = p.driver().Create(ctx)
+	r.MovedPorts, err = p.description.newDriver(spec).Create(ctx)
 	if err == nil {
 		r, err = p.saveFirstRecord(ctx, r)
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
@@ -36,6 +37,8 @@ type BundleOptions struct {
 	Report func(replaced []string) map[string]string
 	// Rendered holds objects, such as a chart's, whose secrets a report must also hide.
 	Rendered []*unstructured.Unstructured
+	// Images go in as they are, even into a report.
+	Images imageset.Set
 }
 
 // deckIndex finds the deck as the file has it, since it may have been composed since.
@@ -59,13 +62,13 @@ func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOp
 			return err
 		}
 	}
-	return draft.Write(w)
+	return draft.Write(ctx, w)
 }
 
 // draft collects what goes into a bundle. A report makes do with what can be had.
 func (p *Project) draft(ctx context.Context, options BundleOptions) (*bundle.Draft, error) {
 	isReport := options.Report != nil
-	d := &bundle.Draft{Text: p.Text, Deck: options.Deck.Name, Vars: maps.Clone(options.File.Vars)}
+	d := &bundle.Draft{Text: p.Text, Deck: options.Deck.Name, Vars: maps.Clone(options.File.Vars), Images: options.Images}
 	for _, name := range options.File.Computed {
 		delete(d.Vars, name) // so that it follows a replay's own values
 	}
@@ -93,6 +96,7 @@ func (p *Project) draft(ctx context.Context, options BundleOptions) (*bundle.Dra
 	}
 	lock, err := p.lockForBundle()
 	d.Lock = lock
+	d.LocksImages = len(p.lockedImages) > 0
 	return d, errors.Join(append(fatal, err, ctx.Err())...)
 }
 
@@ -100,11 +104,22 @@ func (p *Project) lockForBundle() ([]byte, error) {
 	if p.bundle != nil {
 		return p.bundle.Lock(), nil
 	}
-	return fetch.FormatLock(p.resolver.Fetcher.Used())
+	return fetch.FormatLock(fetch.Lock{Pins: p.resolver.Fetcher.Used(), Images: p.lockedImages})
 }
 
-func (p *Project) openBundle(data []byte) error {
-	b, err := bundle.Read(data)
+// Carried returns the images of a project that is a bundle. They can be read until it is closed.
+func (p *Project) Carried() imageset.Set {
+	if p.bundle == nil {
+		return imageset.Set{}
+	}
+	return p.bundle.Carried()
+}
+
+func (p *Project) openBundle(ctx context.Context, content *io.SectionReader) error {
+	b, err := bundle.Read(ctx, content)
+	if err == nil {
+		p.lockedImages, err = b.LockedImages()
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Name, err)
 	}

@@ -22,7 +22,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	must(t, err)
 	again, _ := fetch.FormatLock(pins)
 	testenv.Equal(t, string(again), string(text))
-	_, err = fetch.ParseLock("deck.lock", []byte("formatVersion: 2\nnew: 1"))
+	_, err = fetch.ParseLock("deck.lock", []byte("formatVersion: 3\nnew: 1"))
 	contains(t, err, "Upgrade deck")
 }
 

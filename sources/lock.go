@@ -7,23 +7,33 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/home"
+	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/location"
 )
 
 // LockResult says what WriteLock did.
 type LockResult struct {
-	Path    string `json:"path"`
-	Pins    int    `json:"pins"`
-	Changed bool   `json:"changed"`
+	Path string `json:"path"`
+	Pins int    `json:"pins"`
+	// Images counts the images that are pinned, which Pins doesn't.
+	Images  int  `json:"images,omitempty"`
+	Changed bool `json:"changed"`
 }
 
 // WriteLock pins and caches the remote sources of every deck, also those that are skipped or included, in deck.lock
-// beside the Deckfile. Pins that exist stay, unless the project was opened with IgnoreLock.
+// beside the Deckfile. Pins that exist stay, unless the project was opened with IgnoreLock. Those of images stay either way.
 func (p *Project) WriteLock(ctx context.Context, file *deckfile.Deckfile) (LockResult, error) {
+	return p.WriteLockWithImages(ctx, file, func(known []imageuse.Locked) ([]imageuse.Locked, error) { return known, nil })
+}
+
+// WriteLockWithImages is WriteLock with the images that pin returns. That is called once the sources are fetched, with
+// the images of the present lock and then those of the included decks' locks.
+func (p *Project) WriteLockWithImages(ctx context.Context, file *deckfile.Deckfile, pin func(known []imageuse.Locked) ([]imageuse.Locked, error)) (LockResult, error) {
 	if p.Foreign {
 		return LockResult{}, fmt.Errorf("%s isn't a file on this machine, so no lock can be written beside it. Clone it, or use deck bundle", p.Name)
 	}
@@ -46,21 +56,32 @@ func (p *Project) WriteLock(ctx context.Context, file *deckfile.Deckfile) (LockR
 	if err := errors.Join(problems...); err != nil {
 		return LockResult{}, err
 	}
-	text, err := fetch.FormatLock(p.resolver.Fetcher.Used())
+	images, err := pin(p.LockedImages())
 	if err != nil {
 		return LockResult{}, err
 	}
-	pins, err := fetch.ParseLock(location.LockName, text)
+	return p.saveLock(fetch.Lock{Pins: p.resolver.Fetcher.Used(), Images: images})
+}
+
+func (p *Project) saveLock(lock fetch.Lock) (LockResult, error) {
+	text, err := fetch.FormatLock(lock)
 	if err != nil {
 		return LockResult{}, err
 	}
-	result := LockResult{Path: filepath.Join(p.resolver.Base.Path, location.LockName), Pins: len(pins)}
+	saved, err := fetch.ParseLock(location.LockName, text)
+	if err != nil {
+		return LockResult{}, err
+	}
+	result := LockResult{Path: filepath.Join(p.resolver.Base.Path, location.LockName), Pins: len(saved.Pins), Images: len(saved.Images)}
 	if old, _ := os.ReadFile(result.Path); bytes.Equal(old, text) {
 		return result, nil
 	}
 	result.Changed = true
 	return result, home.WriteFile(result.Path, text, 0o644)
 }
+
+// LockedImages returns the images that the locks pin, the project's own first. Load and Compose read those.
+func (p *Project) LockedImages() []imageuse.Locked { return slices.Clone(p.lockedImages) }
 
 // readLock loads the lock beside the Deckfile, once, before the first source is fetched.
 func (p *Project) readLock(ctx context.Context) error {
@@ -69,12 +90,17 @@ func (p *Project) readLock(ctx context.Context) error {
 	}
 	p.lockIsRead = true
 	defer p.resolver.Fetcher.Forget() // the Deckfile and its lock aren't sources
-	if p.options.IgnoreLock {
-		return nil
+	if !p.options.IgnoreLock {
+		lock, err := p.lockBeside(ctx, p.resolver)
+		p.resolver.Fetcher.Lock = lock.Pins
+		p.lockedImages = lock.Images
+		return err
 	}
-	var err error
-	p.resolver.Fetcher.Lock, err = p.lockBeside(ctx, p.resolver)
-	return err
+	if !p.Foreign {
+		lock, _ := p.lockBeside(ctx, p.resolver) // one that is damaged is about to be replaced
+		p.lockedImages = slices.DeleteFunc(lock.Images, func(image imageuse.Locked) bool { return image.Inherited })
+	}
+	return nil
 }
 
 // pinsOfIncluded returns those of an included Deckfile's lock, unless the project's own has settled everything.
@@ -87,20 +113,24 @@ func (p *Project) pinsOfIncluded(ctx context.Context, r *location.Resolver) ([]f
 	apart := r.For(r.Deckfile, r.Base)
 	apart.Fetcher = &fetch.Fetcher{Offline: fetcher.Offline, Memory: fetcher.Memory, Warn: fetcher.Warn}
 	defer apart.Fetcher.Close()
-	return p.lockBeside(ctx, apart)
+	lock, err := p.lockBeside(ctx, apart)
+	for _, image := range lock.Images {
+		p.lockedImages = append(p.lockedImages, imageuse.Locked{Image: image.Image, Digest: image.Digest, Inherited: true})
+	}
+	return lock.Pins, err
 }
 
-// lockBeside returns the pins of the lock beside a resolver's Deckfile, or nil if there is none.
-func (p *Project) lockBeside(ctx context.Context, r *location.Resolver) ([]fetch.Pin, error) {
+// lockBeside returns the lock beside a resolver's Deckfile, whose Pins are nil if there is none.
+func (p *Project) lockBeside(ctx context.Context, r *location.Resolver) (fetch.Lock, error) {
 	file, err := r.Base.Join(location.LockName)
 	if err != nil {
-		return nil, err
+		return fetch.Lock{}, err
 	}
 	text, err := r.Read(ctx, file)
 	if location.IsAbsent(err) || file.URL != nil && p.serverHasNoLock(text, err) {
-		return nil, nil
+		return fetch.Lock{}, nil
 	} else if err != nil {
-		return nil, err
+		return fetch.Lock{}, err
 	}
 	return fetch.ParseLock(file.String(), text)
 }

@@ -3,14 +3,18 @@
 package sources
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/getdeck/deck/internal/helmargs"
+	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
@@ -64,12 +68,15 @@ type Project struct {
 	resolver *location.Resolver
 	// bundle is nil unless the project was opened from one.
 	bundle *bundle.Bundle
+	// archive is the bundle's file, if that is on this machine. It stays open, since it may be too large to hold.
+	archive *os.File
 	// included holds the other Deckfiles that have been read.
 	included []*included
 	// listed holds the paths that Reaches has named, by the resolver that would read them.
-	listed     map[*location.Resolver][]string
-	lockIsRead bool
-	lastLoad   gathered
+	listed       map[*location.Resolver][]string
+	lockIsRead   bool
+	lockedImages []imageuse.Locked
+	lastLoad     gathered
 }
 
 // Open finds and reads a Deckfile. The location is a file, a folder, an http(s) URL, a git ref or a bundle.
@@ -103,6 +110,9 @@ func newProject(options Options) *Project {
 // Close removes the project's temporary files. What Load has returned stays valid.
 func (p *Project) Close() {
 	p.lastLoad.set(nil)
+	if p.archive != nil {
+		_ = p.archive.Close() // it was only read
+	}
 	p.resolver.Fetcher.Close()
 }
 
@@ -111,11 +121,19 @@ func (p *Project) open(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	file, text, err := p.readDeckfile(ctx, p.resolver, at)
-	if err != nil {
+	file := at
+	content := p.openArchive(ctx, at)
+	if content == nil {
+		file, p.Text, err = p.readDeckfile(ctx, p.resolver, at)
+	}
+	if errors.Is(err, fetch.ErrTooLarge) {
+		return fmt.Errorf("%w. Download a bundle that large, and give deck the file", err)
+	} else if err != nil {
 		return err
 	}
-	p.Text = text
+	if archive.IsGzip(p.Text) {
+		content = io.NewSectionReader(bytes.NewReader(p.Text), 0, int64(len(p.Text)))
+	}
 	p.Name = file.String()
 	p.Origin = file.String()
 	p.Foreign = file.URL != nil || file.Root != ""
@@ -128,10 +146,31 @@ func (p *Project) open(ctx context.Context, ref string) error {
 	} else if repository, ok := location.LocalRepository(ref); ok {
 		p.Origin = location.RealPath(strings.TrimPrefix(repository, "file://")) + strings.TrimPrefix(p.Origin, file.Repository)
 	}
-	if archive.IsGzip(text) {
-		return p.openBundle(text)
+	if content != nil {
+		return p.openBundle(ctx, content)
 	}
 	return nil
+}
+
+// openArchive returns nil unless a place is an archive on disk. Reading it as a Deckfile then says what is wrong with it.
+func (p *Project) openArchive(ctx context.Context, at location.Place) *io.SectionReader {
+	if at.URL != nil || p.resolver.Enter(ctx, at) != nil {
+		return nil
+	}
+	info, err := os.Stat(at.Path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(at.Path)
+	if err != nil {
+		return nil
+	}
+	if !archive.BeginsAsGzip(file) {
+		_ = file.Close() // it was only read
+		return nil
+	}
+	p.archive = file
+	return io.NewSectionReader(file, 0, info.Size())
 }
 
 // readDeckfile reads the file at a place, or the Deckfile in the folder there.

@@ -3,10 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/getdeck/deck/cmd/deck/internal/report"
-	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/sources"
@@ -17,25 +18,32 @@ func (c *invocation) lock(ctx context.Context) error {
 		return workspace.Usagef("--update needs the network, which --offline forbids")
 	}
 	return c.withDeckfile(ctx, func(w *workspace.Workspace) error {
-		result, err := w.WriteLock(ctx, w.File)
+		result, err := w.WriteLockWithImages(ctx, w.File, func(known []imageuse.Locked) ([]imageuse.Locked, error) {
+			// A lock that has images keeps them up to date.
+			if !c.withImages && !slices.ContainsFunc(known, imageuse.Locked.IsOwn) {
+				return known, nil
+			}
+			return c.imageFinder(w).Lock(ctx, known, c.update)
+		})
 		c.result = result
 		if err != nil {
 			return err
 		}
+		content := words.Count(result.Pins, "pin")
+		if c.withImages || result.Images > 0 {
+			content = words.Count(result.Pins, "source") + " and " + words.Count(result.Images, "image") + " pinned"
+		}
 		if result.Changed {
-			c.Print("Wrote %s, with %s.", result.Path, words.Count(result.Pins, "pin"))
+			c.Print("Wrote %s, with %s.", result.Path, content)
 		} else {
-			c.Print("%s is up to date, with %s.", result.Path, words.Count(result.Pins, "pin"))
+			c.Print("%s is up to date, with %s.", result.Path, content)
 		}
 		return nil
 	})
 }
 
-// archiveResult is the result of bundle and of report.
-type archiveResult struct {
-	Path string `json:"path"`
-	// Replaced says where a report had secrets.
-	Replaced []string `json:"replaced,omitempty"`
+func (c *invocation) archive(w *workspace.Workspace, defaultName string) report.Archive {
+	return report.Archive{Finder: c.imageFinder(w), Path: cmp.Or(c.file, defaultName), Platforms: c.platforms}
 }
 
 func (c *invocation) bundle(ctx context.Context) error {
@@ -46,40 +54,48 @@ func (c *invocation) bundle(ctx context.Context) error {
 		if err := w.TrustAll(); err != nil {
 			return err
 		}
-		result := archiveResult{Path: cmp.Or(c.file, sources.DefaultBundleName)}
-		c.result = result
-		secrets, err := report.WriteBundle(ctx, w, result.Path)
+		written, err := c.archive(w, sources.DefaultBundleName).WriteBundle(ctx)
+		c.result = written
 		if err != nil {
 			return err
 		}
-		if len(secrets) > 0 {
-			c.Warn("the bundle holds Secret " + words.Some(secrets, 5) + ", readable unless SOPS encrypted it. deck report writes one to share.")
+		if len(written.Secrets) > 0 {
+			c.Warn("the bundle holds Secret " + words.Some(written.Secrets, 5) + ", readable unless SOPS encrypted it. deck report writes one to share.")
 		}
-		if len(w.Deck.Builds) > 0 {
-			c.Warn("the bundle holds no build, so a replay has to pull those images under the names that the manifests give them.")
-		}
-		c.Print("Wrote %s. deck get %[1]s replays it.", result.Path)
+		c.warnOfBuildsLeftOut(w)
+		c.Print("Wrote %s. deck get %[1]s replays it.", written.Path)
+		c.printCarried(w, written)
 		return nil
 	})
 }
 
 func (c *invocation) report(ctx context.Context) error {
-	return c.withDeckfile(ctx, func(w *workspace.Workspace) (err error) {
+	return c.withDeckfile(ctx, func(w *workspace.Workspace) error {
 		_ = w.Compose(ctx) // a report makes do with what can be read, and says what can't
 		if err := w.TrustAll(); err != nil {
 			return err
 		}
-		result := &archiveResult{Path: cmp.Or(c.file, sources.DefaultReportName)}
-		c.result = result
-		result.Replaced, err = report.Write(ctx, w, result.Path, builtVersions().String(), installer.Options{Info: c.Info, Warn: c.Warn})
+		written, err := c.archive(w, sources.DefaultReportName).WriteReport(ctx, builtVersions().String())
+		c.result = written
 		if err != nil {
 			return err
 		}
-		c.Print("Wrote %s. Its report.md is for pasting into a tracker: tar -xzOf %[1]s report.md", result.Path)
-		if len(result.Replaced) > 0 {
-			c.Print("\nThese were replaced by placeholders:\n  %s", strings.Join(result.Replaced, "\n  "))
+		c.warnOfBuildsLeftOut(w)
+		c.Print("Wrote %s. Its report.md is for pasting into a tracker: tar -xzOf %[1]s report.md", written.Path)
+		c.printCarried(w, written)
+		if len(written.Replaced) > 0 {
+			c.Print("\nThese were replaced by placeholders:\n  %s", strings.Join(written.Replaced, "\n  "))
 		}
 		c.Print("\nLook through it before you share it: deck can't recognise every secret.")
+		if len(written.Images) > 0 {
+			c.Print("Nothing is replaced inside an image, so whoever gets the report gets all of their files and settings.")
+		}
 		return nil
 	})
+}
+
+func (c *invocation) warnOfBuildsLeftOut(w *workspace.Workspace) {
+	if len(w.Deck.Builds) > 0 && !c.withImages {
+		c.Warn("the bundle holds no build, so a replay has to pull those images under the names that the manifests give them. --images adds them.")
+	}
 }

@@ -47,6 +47,9 @@ func (c *invocation) validate(ctx context.Context) error {
 		if err := w.CheckIncludes(ctx); err != nil {
 			return err
 		}
+		if err := w.CheckCarried(ctx); err != nil {
+			return err
+		}
 		decks := c.summarize(w)
 		count := 0
 		for _, deck := range decks {

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/urfave/cli/v2"
 
+	"github.com/getdeck/deck/cmd/deck/internal/images"
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/workspace"
 )
@@ -18,16 +20,18 @@ import (
 type settings struct {
 	instance, provider, context, output, file, registry string
 
-	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks, follow, exitCode, showSecrets bool
+	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks, follow, exitCode, showSecrets, withImages bool
 
-	nameFlags, varFlags, varFiles, onlyFlags cli.StringSlice
-	timeoutFlag, ttlFlag, sinceFlag          string
+	nameFlags, varFlags, varFiles, onlyFlags, platformFlags cli.StringSlice
+	timeoutFlag, ttlFlag, sinceFlag                         string
 
 	// parse fills these in.
 	name                string
 	vars                map[string]string
 	only                []string
 	timeout, ttl, since time.Duration
+	// platforms is empty without --images.
+	platforms []oci.Platform
 }
 
 func (c *invocation) flags() []cli.Flag {
@@ -59,6 +63,8 @@ func (c *invocation) flags() []cli.Flag {
 		flag(&c.exitCode, "exit-code", "exit with 3 if there are changes"),
 		flag(&c.showSecrets, "show-secrets", "print the values of secrets"),
 		flag(&c.update, "update", "move the pins to what is current"),
+		flag(&c.withImages, "images", "take in the deck's container images too"),
+		&cli.StringSliceFlag{Name: "platform", Usage: "carry the images for this `PLATFORM`, such as linux/arm64 (default: this machine's)", Destination: &c.platformFlags},
 		flag(&c.dryRun, "dry-run", "only list what would be removed"),
 		text(&c.file, "file", "write to this `PATH`"),
 		flag(&c.offline, "offline", "take remote sources from the cache alone"),
@@ -97,6 +103,9 @@ func (s *settings) parse(command string) (err error) {
 	for _, list := range s.onlyFlags.Value() {
 		s.only = append(s.only, strings.Split(list, ",")...)
 	}
+	if err := s.parsePlatforms(); err != nil {
+		return err
+	}
 	if s.timeout, err = positiveDuration("--timeout", s.timeoutFlag); err != nil {
 		return err
 	}
@@ -105,6 +114,15 @@ func (s *settings) parse(command string) (err error) {
 		return err
 	}
 	s.ttl, err = positiveDuration("--ttl", s.ttlFlag)
+	return err
+}
+
+func (s *settings) parsePlatforms() (err error) {
+	if s.withImages {
+		s.platforms, err = images.ParsePlatforms(s.platformFlags.Value())
+	} else if len(s.platformFlags.Value()) > 0 {
+		err = errors.New("--platform says which images to carry, so it needs --images")
+	}
 	return err
 }
 

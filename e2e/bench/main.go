@@ -30,11 +30,18 @@ type build struct{ name, program string }
 
 var ownBuild = build{"deck", "deck"}
 
-// forBuilds returns a contender for this deck, and one for the baseline if there is one.
-func forBuilds(contenderOf func(build) contender) []contender {
-	contenders := []contender{contenderOf(ownBuild)}
-	if *baseline != "" {
-		contenders = append(contenders, contenderOf(build{"baseline", *baseline}))
+// builds returns this deck, and the baseline if there is one.
+func builds() []build {
+	if *baseline == "" {
+		return []build{ownBuild}
+	}
+	return []build{ownBuild, {"baseline", *baseline}}
+}
+
+// forBuilds returns a contender for each build.
+func forBuilds(contenderOf func(build) contender) (contenders []contender) {
+	for _, deck := range builds() {
+		contenders = append(contenders, contenderOf(deck))
 	}
 	return contenders
 }
@@ -61,6 +68,7 @@ func main() {
 	}{
 		{"startup", b.startup}, {"cold", b.coldStart}, {"charts", b.charts}, {"chain", b.chain}, {"objects", b.objects}, {"diff", b.diff}, {"scale", b.scale},
 		{"rebuild", func() { b.edits("rebuild") }}, {"sync", func() { b.edits("sync") }}, {"lasting", b.lasting},
+		{"pulls", b.pulls}, {"bundle", b.largeBundle},
 	} {
 		if regexp.MustCompile(*only).MatchString(work.name) && b.err == nil {
 			work.measure()

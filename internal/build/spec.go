@@ -21,6 +21,8 @@ type Spec struct {
 	// Environment and Deck say whose it is. Two decks may build the same name, and neither removes the other's images.
 	Environment Environment
 	Deck        string
+	// Platform is empty for Docker's own.
+	Platform string
 }
 
 // Environment is a cluster, or an instance in one.
@@ -46,6 +48,9 @@ func (s Spec) Made(ref string) bool { return strings.HasPrefix(imagename.Tag(ref
 func (s Spec) options() (flags []string) {
 	if s.Target != "" {
 		flags = append(flags, "--target="+s.Target)
+	}
+	if s.Platform != "" {
+		flags = append(flags, "--platform="+s.Platform)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Args)) {
 		flags = append(flags, "--build-arg="+name+"="+s.Args[name])

@@ -2,8 +2,11 @@
 package home
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -73,6 +76,28 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 		}
 	}
 	return maybe.WriteFile(path, data, mode)
+}
+
+// WritePrivate is WriteFile with mode 0600, for content that is too large to hold. If write fails, nothing is left.
+func WritePrivate(path string, write func(io.Writer) error) error {
+	path = Resolve(path)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	buffered := bufio.NewWriterSize(file, 1<<20)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	if err := errors.Join(buffered.Flush(), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }
 
 // TryLock takes the named machine-wide lock if it is free, and returns nil if it isn't.

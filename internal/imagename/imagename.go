@@ -2,6 +2,8 @@
 package imagename
 
 import (
+	"cmp"
+	_ "crypto/sha256" // a digest parses only if its algorithm is linked in
 	"strings"
 
 	"github.com/distribution/reference"
@@ -33,6 +35,36 @@ func Tag(ref string) string {
 		return tagged.Tag()
 	}
 	return ""
+}
+
+// Digest returns a reference's digest, or "".
+func Digest(ref string) string {
+	parsed, _ := reference.Parse(ref)
+	if digested, ok := parsed.(reference.Digested); ok {
+		return digested.Digest().String()
+	}
+	return ""
+}
+
+// Bare returns a reference as it is spelt, without its tag and digest.
+func Bare(ref string) string {
+	name, _, _ := strings.Cut(ref, "@")
+	if tag := Tag(name); tag != "" {
+		return strings.TrimSuffix(name, ":"+tag)
+	}
+	return name
+}
+
+// Short returns the shortest spelling of a reference, with only the start of a digest, for messages.
+func Short(ref string) string {
+	short := Of(ref)
+	if tag := Tag(ref); tag != "" {
+		return short + ":" + tag
+	}
+	if digest := Digest(ref); digest != "" {
+		return short + "@" + digest[:len("sha256:")+12]
+	}
+	return cmp.Or(short, ref)
 }
 
 // Path returns a name without its registry: ghcr.io/acme/shop gives acme/shop, and shop stays as it is.

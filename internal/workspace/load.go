@@ -97,6 +97,12 @@ func (w *Workspace) loadForRun(ctx context.Context, pick func(deckfile.Source) b
 	return err
 }
 
+// SwitchedOff returns the sources that a run leaves unread. An included deck that is switched off isn't among them.
+func (w *Workspace) SwitchedOff() []deckfile.Source {
+	off := switchedOff(w.Deck.Sources)
+	return slices.DeleteFunc(slices.Clone(w.Deck.Sources), func(s deckfile.Source) bool { return !off[s.Name] || s.Type == deckfile.Include })
+}
+
 // switchedOff returns the names of the sources whose when is false, and of all that depend on them.
 func switchedOff(list []deckfile.Source) map[string]bool {
 	off := map[string]bool{}
@@ -119,6 +125,7 @@ func (w *Workspace) load(ctx context.Context, pick func(deckfile.Source) bool) e
 	}
 	picked := slices.DeleteFunc(slices.Clone(w.Deck.Sources), func(s deckfile.Source) bool { return !pick(s) })
 	loaded, err := w.Load(ctx, picked)
+	w.Target.Pins = w.pins()
 	names := w.SourceNames()
 	for _, s := range loaded {
 		w.Target.Sources[slices.Index(names, s.Name)] = s

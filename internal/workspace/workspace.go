@@ -14,6 +14,7 @@ import (
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/pods"
 	"github.com/getdeck/deck/internal/sourcename"
 	"github.com/getdeck/deck/internal/suggest"
 	"github.com/getdeck/deck/provider"
@@ -109,7 +110,7 @@ func (w *Workspace) check(ctx context.Context) error {
 		return err
 	}
 	ownName, ownNamespace := w.usesInstance(parsing)
-	w.Provider, err = provider.New(w.File.Cluster, provider.Options{
+	w.Provider, err = provider.New(w.clusterWithoutCarried(), provider.Options{
 		Provider: o.Provider, Context: o.Context, DefaultName: w.File.Decks[0].Name, Instance: o.Instance, KeepName: ownName,
 		Origin: w.Origin, Dir: w.Dir, TTL: o.TTL, LeaveKubeconfig: o.LeaveKubeconfig,
 		ReadFile: w.ReadFile, Progress: o.Info, Warn: o.Warn, Debug: o.Debug,
@@ -186,6 +187,18 @@ func (w *Workspace) usesInstance(options deckfile.Options) (name, namespace bool
 	return other.Cluster != nil && other.Cluster.Name != w.File.Cluster.Name, other.Decks[at].Namespace != w.Deck.Namespace
 }
 
+// WithDeck returns the workspace of another deck of the same file, which shares this one's project.
+func (w *Workspace) WithDeck(deck *deckfile.Deck) *Workspace {
+	if deck.Name == w.Deck.Name {
+		return w
+	}
+	other := *w
+	other.listed = deck
+	other.Target = installer.Deck{Name: deck.Name, Namespace: deck.Namespace, Origin: w.Origin}
+	other.setDeck(deck, w.File.Readiness)
+	return &other
+}
+
 // ByContext reports whether the cluster is one that deck only connects to.
 func (w *Workspace) ByContext() bool { return w.Provider.Kind == ContextProvider }
 
@@ -206,4 +219,13 @@ func ForInstaller(cluster *provider.Cluster) installer.Cluster {
 		Config: cluster.Config, NoPods: cluster.NoPods, NoControllers: cluster.NoControllers,
 		Images: cluster.Images, HostPorts: cluster.HostPorts, NodeStarts: cluster.NodeStarts,
 	}
+}
+
+// ForTracker returns the source of each installed object.
+func ForTracker(objects []installer.Installed) map[pods.Key]string {
+	sources := map[pods.Key]string{}
+	for _, o := range objects {
+		sources[pods.Key{Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}] = o.Source
+	}
+	return sources
 }

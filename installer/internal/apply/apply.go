@@ -15,6 +15,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/patch"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
+	"github.com/getdeck/deck/internal/imageuse"
 )
 
 // Writer writes the objects of one deck. It is safe for concurrent use.
@@ -24,6 +25,7 @@ type Writer struct {
 	Ledger   *inventory.Ledger
 	// Images maps the full names of locally built images to their IDs.
 	Images map[string]string
+	Pins   imageuse.Pins
 	// BuildsInNodes says that no registry has the deck's builds.
 	BuildsInNodes bool
 	Info          func(message string)

@@ -24,11 +24,21 @@ func (w *Writer) prepare(t Task) *object.Object {
 		o = t.Chart.Mark(o)
 	}
 	built := w.builtImages(t.Node)
-	o = w.withBuilds(withoutPlaceholderCA(o), built)
+	o = object.WithPins(w.withBuilds(withoutPlaceholderCA(o), built), w.Pins)
 	if t.Node.GroupKind == object.Pod {
-		return withImageIDs(o, w.Images, slices.Collect(maps.Values(built))) // so that it is made anew
+		ids := slices.AppendSeq(w.pinnedDigests(t.Node.Object), maps.Values(built))
+		return withImageIDs(o, w.Images, ids) // so that it is made anew
 	}
 	return withImageIDs(o, w.Images, nil)
+}
+
+func (w *Writer) pinnedDigests(o *object.Object) (digests []string) {
+	for _, container := range object.Containers(o) {
+		if pin, isPinned := w.Pins[imagename.Full(object.Text(container, "image"))]; isPinned {
+			digests = append(digests, pin.Digest)
+		}
+	}
+	return digests
 }
 
 func (w *Writer) withBuilds(o *object.Object, refs map[string]string) *object.Object {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/podsecrets"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/words"
 )
 
 // logLines is how much of a log goes into a diagnosis.
@@ -82,10 +84,36 @@ func podCause(ctx context.Context, client *kube.Client, p corev1.Pod, subject st
 	if lines := pressure(ctx, client, p.Spec.NodeName); p.Spec.NodeName != "" && len(lines) > 0 {
 		return Cause{Lines: append([]string{subject + " isn't ready"}, lines...)}
 	}
+	if pulling := pullUnderWay(ctx, client, p); pulling != "" {
+		return because("%s %s", subject, pulling)
+	}
 	if event := lastEvent(ctx, client, p.Namespace, string(p.UID), true); event != nil && event.Reason != "FailedScheduling" && p.Status.Phase != corev1.PodSucceeded {
 		return because("%s reports %s: %s", subject, event.Reason, event.Message)
 	}
 	return Cause{}
+}
+
+// pullUnderWay returns "" unless the last that a pod has done is to begin a pull. It gives the time in coarse steps,
+// since each change of a source's line is one more line in a log.
+func pullUnderWay(ctx context.Context, client *kube.Client, p corev1.Pod) string {
+	if p.Status.Phase != corev1.PodPending {
+		return ""
+	}
+	event := lastEvent(ctx, client, p.Namespace, string(p.UID), false)
+	if event == nil || event.Reason != "Pulling" {
+		return ""
+	}
+	image := "its image"
+	for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+		if strings.HasSuffix(event.InvolvedObject.FieldPath, "{"+c.Name+"}") {
+			image = imagename.Short(c.Image)
+		}
+	}
+	const step = 10 * time.Second
+	if took := time.Since(eventTime(*event)).Truncate(step); took > 0 {
+		return fmt.Sprintf("has been pulling %s for %s", image, words.Duration(took))
+	}
+	return "is pulling " + image
 }
 
 // pullError drops the layers that the kubelet and containerd wrap around what the registry said.

@@ -41,6 +41,11 @@ func (r *renderings) chartToInstall(source int) release.Chart {
 			chart.HookInputs += ref + "\n"
 		}
 	}
+	for _, use := range chart.UpgradeHooks.Uses {
+		if pin, isPinned := r.writer.Pins[use.Name()]; isPinned {
+			chart.HookInputs += pin.Digest + "\n"
+		}
+	}
 	if reruns := notes.Reruns[r.deck.Order.Stages[source].Name]; reruns > 0 && chart.UpgradeHooks.Run {
 		chart.HookInputs += fmt.Sprintln(reruns)
 	}

@@ -3,12 +3,16 @@ package inventory
 import (
 	"maps"
 	"slices"
+
+	"github.com/getdeck/deck/internal/imageuse"
 )
 
 // Notes is what one run leaves for later ones about the deck as a whole.
 type Notes struct {
 	// Builds maps each image that the deck builds to its latest reference, which a delete hook needs.
 	Builds map[string]string `json:"builds,omitempty"`
+	// Pins holds those of the latest install, which a delete hook needs too.
+	Pins imageuse.Pins `json:"pins,omitempty"`
 	// Removed names the sources that were removed by themselves, and that no run has made anew.
 	Removed []string `json:"removed,omitempty"`
 	// Reruns counts, by source, how often the hooks of its release have been made to run again.
@@ -21,7 +25,7 @@ type Notes struct {
 func (l *Ledger) Notes() Notes {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return Notes{maps.Clone(l.notes.Builds), slices.Clone(l.notes.Removed), maps.Clone(l.notes.Reruns), l.notes.KnowsSharing}
+	return Notes{maps.Clone(l.notes.Builds), maps.Clone(l.notes.Pins), slices.Clone(l.notes.Removed), maps.Clone(l.notes.Reruns), l.notes.KnowsSharing}
 }
 
 // SetBuild notes the reference that stands for a built image. An empty one leaves the image as the manifests name it.
@@ -49,6 +53,22 @@ func (l *Ledger) KeepBuilds(images []string) {
 			l.SetBuild(image, "")
 		}
 	}
+}
+
+// SetPins replaces the pins.
+func (l *Ledger) SetPins(pins imageuse.Pins) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.dirty = l.dirty || !maps.Equal(l.notes.Pins, pins)
+	l.notes.Pins = pins
+}
+
+// AddPins is SetPins, but keeps the pins of other images.
+func (l *Ledger) AddPins(pins imageuse.Pins) {
+	all := imageuse.Pins{}
+	maps.Copy(all, l.Notes().Pins)
+	maps.Copy(all, pins)
+	l.SetPins(all)
 }
 
 // SetKnowsSharing notes that each entry that several sources list has been recorded with them all.

@@ -14,6 +14,10 @@ type imageField struct {
 	holder map[string]any
 	// nameKey holds the whole reference, unless tagKey or registryKey is set and holds that part of it.
 	nameKey, tagKey, registryKey string
+	// isVariable says that it is the value of an environment variable.
+	isVariable bool
+	// isInList says that a list other than one of containers leads to it.
+	isInList bool
 }
 
 func (f imageField) name() string {
@@ -35,6 +39,11 @@ func (f imageField) set(ref string, policy corev1.PullPolicy) {
 		delete(f.holder, "digest")
 	}
 	f.holder[f.nameKey] = ref
+	f.setPolicy(policy)
+}
+
+// setPolicy changes only a policy that is there, since no schema says whether a custom object may have one.
+func (f imageField) setPolicy(policy corev1.PullPolicy) {
 	for _, key := range []string{"imagePullPolicy", "pullPolicy"} {
 		if f.holder[key] != nil {
 			f.holder[key] = string(policy)
@@ -98,6 +107,9 @@ func imageFieldsUnder(key string, value any) (fields []imageField) {
 		for _, item := range value {
 			fields = append(fields, imageFieldsUnder(key, item)...)
 		}
+		for i := range fields {
+			fields[i].isInList = fields[i].isInList || key != "containers" && key != "initContainers"
+		}
 	case map[string]any:
 		fields = imageFieldsIn(key, value)
 		for innerKey, inner := range value {
@@ -111,9 +123,9 @@ func imageFieldsUnder(key string, value any) (fields []imageField) {
 func imageFieldsIn(key string, holder map[string]any) (fields []imageField) {
 	switch {
 	case key == "env" && speaksOfImage(Text(holder, "name")):
-		return []imageField{{holder: holder, nameKey: "value"}}
+		return []imageField{{holder: holder, nameKey: "value", isVariable: true}}
 	case speaksOfImage(key) && Text(holder, "repository") != "":
-		return []imageField{{holder, "repository", "tag", firstSet(holder, "registry")}}
+		return []imageField{{holder: holder, nameKey: "repository", tagKey: "tag", registryKey: firstSet(holder, "registry")}}
 	case speaksOfImage(key) && firstSet(holder, "reference", "name") != "":
 		return []imageField{{holder: holder, nameKey: firstSet(holder, "reference", "name"), tagKey: firstSet(holder, "tag")}}
 	}

@@ -33,6 +33,34 @@ func (p *Plan) Sequence() (sequence []*Node) {
 	return sequence
 }
 
+// ByNeed returns the nodes in the order in which a run is likely to reach them: by how many workloads and
+// controllers, one after another, have to be at work first.
+func (p *Plan) ByNeed() []*Node {
+	takesTime := map[int]bool{}
+	for _, n := range p.Nodes {
+		takesTime[usable(n)] = object.IsWorkload(n.GroupKind) || !object.BuiltIn(n.Group)
+	}
+	depths := map[int]int{}
+	var depthOf func(moment int) int
+	depthOf = func(moment int) int {
+		depth, known := depths[moment]
+		if known {
+			return depth
+		}
+		for _, earlier := range p.edges[moment] {
+			depth = max(depth, depthOf(earlier))
+		}
+		if takesTime[moment] {
+			depth++
+		}
+		depths[moment] = depth
+		return depth
+	}
+	nodes := p.Sequence()
+	slices.SortStableFunc(nodes, func(a, b *Node) int { return depthOf(applied(a)) - depthOf(applied(b)) })
+	return nodes
+}
+
 // KindsServedBefore returns what the deck's CRDs add to the API by the time that a chart is rendered, as Helm's
 // capabilities spell it.
 func (s *Stage) KindsServedBefore() (served []string) {

@@ -111,7 +111,8 @@ func (s *sweep) deleteEarlierRun(ctx context.Context, key object.Key) error {
 // runHook writes one object of a delete hook, and waits for it if it runs.
 func (s *sweep) runHook(parent context.Context, hook release.DeleteHook) error {
 	key := s.keyOf(hook)
-	hook.Object = object.WithImages(hook.Object, s.Ledger.Notes().Builds, corev1.PullIfNotPresent)
+	notes := s.Ledger.Notes()
+	hook.Object = object.WithPins(object.WithImages(hook.Object, notes.Builds, corev1.PullIfNotPresent), notes.Pins)
 	hook.Object.SetNamespace(key.Namespace)
 	runs := object.RunsToCompletion(key.GroupKind)
 	if runs && s.NoPods {

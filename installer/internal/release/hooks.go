@@ -6,6 +6,7 @@ import (
 	helm "helm.sh/helm/v3/pkg/release"
 
 	"github.com/getdeck/deck/installer/internal/object"
+	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/internal/render"
 )
 
@@ -15,6 +16,7 @@ type Hooks struct {
 	Run bool
 	// Images names their images, without tags.
 	Images []string
+	Uses   []imageuse.Use
 }
 
 // LaterHooks describes the hooks that a first install doesn't show, as far as a rendering with no cluster does.
@@ -38,6 +40,7 @@ func (c Chart) describeHooks(rendered *helm.Release, events ...helm.HookEvent) (
 			for _, o := range objects {
 				hooks.Run = hooks.Run || object.RunsToCompletion(object.KeyOf(o).GroupKind)
 				hooks.Images = append(hooks.Images, object.ImageNames(o)...)
+				hooks.Uses = append(hooks.Uses, object.ImageUses(o)...)
 			}
 		}
 	}

@@ -2,12 +2,9 @@
 package docker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/docker/docker/api/types"
@@ -16,7 +13,6 @@ import (
 	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/errdefs"
-	"github.com/docker/docker/pkg/stdcopy"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/getdeck/deck/internal/dockerapi"
@@ -92,36 +88,4 @@ func RemoveVolumes(ctx context.Context, engine client.APIClient, label string) e
 		}
 	}
 	return nil
-}
-
-// Execute runs a command in a container, with input if that isn't nil, and returns its output.
-func Execute(ctx context.Context, engine client.APIClient, id string, input io.Reader, command ...string) (string, error) {
-	created, err := engine.ContainerExecCreate(ctx, id, container.ExecOptions{
-		Cmd: command, Privileged: true, AttachStdin: input != nil, AttachStdout: true, AttachStderr: true,
-	})
-	if err != nil {
-		return "", err
-	}
-	stream, err := engine.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{})
-	if err != nil {
-		return "", err
-	}
-	defer stream.Close()
-	defer context.AfterFunc(ctx, stream.Close)()
-	if input != nil {
-		go func() {
-			// Input that is cut short makes the command fail, which is what gets reported.
-			_, _ = io.Copy(stream.Conn, input)
-			_ = stream.CloseWrite()
-		}()
-	}
-	var output bytes.Buffer
-	if _, err := stdcopy.StdCopy(&output, &output, stream.Reader); err != nil {
-		return "", errors.Join(ctx.Err(), err)
-	}
-	result, err := engine.ContainerExecInspect(ctx, created.ID)
-	if err == nil && result.ExitCode != 0 {
-		err = fmt.Errorf("%s failed: %s", command[0], strings.TrimSpace(output.String()))
-	}
-	return output.String(), err
 }

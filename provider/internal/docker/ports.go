@@ -97,3 +97,18 @@ func stoppedPorts(ctx context.Context, engine client.APIClient, containers []typ
 	}
 	return ports
 }
+
+// PublishedPort returns the port of this machine for a running container's port, which may be given by either of its
+// numbers. It returns "" if there is none.
+func PublishedPort(ctx context.Context, name, port string) string {
+	containers, _ := List(ctx, "") // without Docker, there is none
+	for _, c := range containers {
+		for _, p := range c.Ports {
+			public, private := strconv.Itoa(int(p.PublicPort)), strconv.Itoa(int(p.PrivatePort))
+			if Name(c) == name && p.PublicPort != 0 && (port == private || port == public) {
+				return public
+			}
+		}
+	}
+	return ""
+}

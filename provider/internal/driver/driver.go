@@ -7,6 +7,8 @@ import (
 	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/getdeck/deck/internal/imageset"
 )
 
 const (
@@ -42,6 +44,16 @@ type ImageLoader interface {
 	LoadBuild(ctx context.Context, ref string, imminent func()) error
 	// DropImages removes from each node the images that pick returns, given the full names of all that it has.
 	DropImages(ctx context.Context, pick func(names []string) ([]string, error)) error
+	// LoadSet streams images into each node that lacks them, and warns of those that aren't for its platform.
+	LoadSet(ctx context.Context, set imageset.Set) error
+	// PinTags makes each tag stand for a digest in every node, and warns where that can't be done.
+	PinTags(ctx context.Context, digests map[string]string) error
+}
+
+// MirrorUser is a Driver whose config can send its nodes to mirrors of a registry.
+type MirrorUser interface {
+	// Mirrors returns the URLs at which this machine may find what the nodes would pull from a repository.
+	Mirrors(ctx context.Context, host, path string) []string
 }
 
 // CacheUser is a Driver whose nodes can pull through the image caches.

@@ -25,6 +25,8 @@ type Spec struct {
 	Dir string
 	// ReadFile reads one of Config.Files.
 	ReadFile func(ctx context.Context, name string) ([]byte, error)
+	// CanPull is for Create to call if the nodes pull as they are meant to, through their mirrors, before it is done.
+	CanPull func()
 	Log
 }
 

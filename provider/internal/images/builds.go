@@ -90,7 +90,7 @@ func (t *transfer) layers() []digest.Digest { return t.layout.config.RootFS.Diff
 func (t *transfer) takeStock(ctx context.Context) error {
 	var mutex sync.Mutex
 	return docker.Each(t.Kubelets, func(container types.Container) error {
-		found, err := node{t.Engine, container}.stockOf(ctx, t.layout.name, t.layers())
+		found, err := Node{t.Engine, container}.stockOf(ctx, t.layout.name, t.layers())
 		if err != nil || found.present {
 			return err
 		}
@@ -193,6 +193,6 @@ func (t *transfer) importInto(ctx context.Context, container types.Container, st
 	if _, err := docker.Execute(ctx, t.Engine, container.ID, archive, importCommand(stock.usage, platform)...); err != nil {
 		return err
 	}
-	node{t.Engine, container}.noteImport(t.layout, stock.usage, time.Since(t.began))
+	Node{t.Engine, container}.noteImport(t.layout, stock.usage, time.Since(t.began))
 	return nil
 }

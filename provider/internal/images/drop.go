@@ -21,8 +21,8 @@ func (l Loader) DropImages(ctx context.Context, pick func([]string) ([]string, e
 		return err
 	}
 	return docker.Each(nodes.Kubelets, func(container types.Container) error {
-		n := node{nodes.Engine, container}
-		images, err := n.images(ctx)
+		n := Node{nodes.Engine, container}
+		images, err := n.Images(ctx)
 		if err != nil {
 			return err
 		}

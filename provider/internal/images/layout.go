@@ -62,13 +62,11 @@ func (l layout) write(to io.Writer, store *layerStore, layers []digest.Digest) e
 	entry.Platform = &l.config.Platform
 
 	archive := tar.NewWriter(to)
-	for name, data := range map[string][]byte{
-		oci.ImageLayoutFile:           encode(oci.ImageLayout{Version: oci.ImageLayoutVersion}),
-		oci.ImageIndexFile:            encode(oci.Index{Versioned: version, Manifests: []oci.Descriptor{entry}}),
-		blobPath(entry.Digest):        manifest,
-		blobPath(image.Config.Digest): config,
-	} {
-		if err := addFile(archive, name, int64(len(data)), bytes.NewReader(data)); err != nil {
+	if err := addIndex(archive, []oci.Descriptor{entry}); err != nil {
+		return err
+	}
+	for _, blob := range [][]byte{manifest, config} {
+		if err := addBytes(archive, blobPath(digest.FromBytes(blob)), blob); err != nil {
 			return err
 		}
 	}
@@ -91,6 +89,19 @@ func (l layout) addLayer(archive *tar.Writer, store *layerStore, layer digest.Di
 
 func blobPath(blob digest.Digest) string {
 	return path.Join(oci.ImageBlobsDir, blob.Algorithm().String(), blob.Encoded())
+}
+
+// addIndex adds the files that make an archive an OCI layout.
+func addIndex(archive *tar.Writer, entries []oci.Descriptor) error {
+	index := oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, Manifests: entries}
+	if err := addBytes(archive, oci.ImageLayoutFile, encode(oci.ImageLayout{Version: oci.ImageLayoutVersion})); err != nil {
+		return err
+	}
+	return addBytes(archive, oci.ImageIndexFile, encode(index))
+}
+
+func addBytes(archive *tar.Writer, name string, data []byte) error {
+	return addFile(archive, name, int64(len(data)), bytes.NewReader(data))
 }
 
 func addFile(archive *tar.Writer, name string, size int64, content io.Reader) error {

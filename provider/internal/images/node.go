@@ -18,18 +18,21 @@ import (
 	"github.com/getdeck/deck/provider/internal/docker"
 )
 
-// node is the containerd of one node.
-type node struct {
+// Node is the containerd of one node.
+type Node struct {
 	engine    client.APIClient
 	container types.Container
 }
 
-func (n node) ctr(ctx context.Context, input io.Reader, args ...string) (string, error) {
+// Name returns the node's name in Kubernetes, which is its container's.
+func (n Node) Name() string { return docker.Name(n.container) }
+
+func (n Node) ctr(ctx context.Context, input io.Reader, args ...string) (string, error) {
 	return docker.Execute(ctx, n.engine, n.container.ID, input, append([]string{"ctr", "--namespace", "k8s.io"}, args...)...)
 }
 
-// images maps the name of each image to the digest of its manifest.
-func (n node) images(ctx context.Context) (map[string]string, error) {
+// Images maps the name of each image to the digest of its manifest.
+func (n Node) Images(ctx context.Context) (map[string]string, error) {
 	table, err := n.ctr(ctx, nil, "images", "list")
 	images := map[string]string{}
 	for line := range strings.Lines(table) {
@@ -66,9 +69,9 @@ type lastImport struct {
 	stock
 }
 
-func (n node) importKey(name string) string { return n.container.ID + " " + imagename.Of(name) }
+func (n Node) importKey(name string) string { return n.container.ID + " " + imagename.Of(name) }
 
-func (n node) noteImport(image layout, usage string, took time.Duration) {
+func (n Node) noteImport(image layout, usage string, took time.Duration) {
 	sizes := map[digest.Digest]int64{}
 	for _, layer := range image.config.RootFS.DiffIDs {
 		sizes[layer] = image.sizes[layer]
@@ -82,7 +85,7 @@ ctr --namespace k8s.io images list --quiet "name==$0"
 ctr images import --help
 stat -c '%n %s' "$@" 2>/dev/null || true`
 
-func (n node) stockOf(ctx context.Context, name string, layers []digest.Digest) (stock, error) {
+func (n Node) stockOf(ctx context.Context, name string, layers []digest.Digest) (stock, error) {
 	// A build with the same base as the last one has little else that the node could know from elsewhere.
 	if stored, known := lastImports.Load(n.importKey(name)); known {
 		if last := stored.(lastImport); last.name != name && len(last.lacks(layers)) < len(layers) {

@@ -106,8 +106,8 @@ func neededImages(config *v1alpha5.ClusterConfig) []string {
 	return names
 }
 
-// run is k3d's ClusterRun with another start, during which it runs alongside.
-func (d *Driver) run(ctx context.Context, engine client.APIClient, config *v1alpha5.ClusterConfig, quick bool, alongside func()) error {
+// run is k3d's ClusterRun with another start, during which it starts the caches.
+func (d *Driver) run(ctx context.Context, engine client.APIClient, config *v1alpha5.ClusterConfig, quick bool, startCaches func()) error {
 	cluster, opts := &config.Cluster, &config.ClusterCreateOpts
 	unlock, err := lockNetwork(ctx, cluster.Network.Name)
 	if err != nil {
@@ -118,7 +118,7 @@ func (d *Driver) run(ctx context.Context, engine client.APIClient, config *v1alp
 		return err
 	}
 	start := k3dtypes.ClusterStartOpts{NodeHooks: opts.NodeHooks, Intent: k3dtypes.IntentClusterCreate, HostAliases: opts.HostAliases}
-	if err := d.launch(ctx, cluster, start, quick, unlock, alongside); err != nil {
+	if err := d.launch(ctx, cluster, start, quick, unlock, startCaches); err != nil {
 		return err
 	}
 	if len(opts.Registries.Use) > 0 {

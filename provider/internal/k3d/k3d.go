@@ -16,6 +16,7 @@ import (
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 	"github.com/getdeck/deck/provider/internal/images"
+	"github.com/getdeck/deck/provider/internal/prefetch"
 )
 
 // Version is that of the k3d module in go.mod.
@@ -35,6 +36,8 @@ type Driver struct {
 var (
 	_ driver.ImageLoader = (*Driver)(nil)
 	_ driver.CacheUser   = (*Driver)(nil)
+	_ driver.MirrorUser  = (*Driver)(nil)
+	_ prefetch.Host      = (*Driver)(nil)
 	_ driver.NodeRunner  = (*Driver)(nil)
 	_ driver.Mender      = (*Driver)(nil)
 )
@@ -52,6 +55,11 @@ func New(spec driver.Spec) driver.Driver {
 	}
 	d.Loader = images.NewLoader(spec, d.containers)
 	return d
+}
+
+// PrefetchCluster can copy, since k3s has containerd keep the layers that it has unpacked.
+func (d *Driver) PrefetchCluster() prefetch.Cluster {
+	return prefetch.Cluster{Nodes: d.Loader.Nodes, CanCopy: true}
 }
 
 // List returns the names of the k3d clusters, whoever made them.

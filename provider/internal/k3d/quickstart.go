@@ -57,7 +57,8 @@ func sequential() bool {
 
 // startTogether starts every container at once, and leaves the rest to k3d's ClusterStart: the waiting, the hooks
 // that follow a start, and the host aliases. An agent retries until its server is up, as k3s documents.
-func startTogether(ctx context.Context, runtime runtimes.Runtime, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts) error {
+// It calls started in between.
+func startTogether(ctx context.Context, runtime runtimes.Runtime, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts, started func(context.Context)) error {
 	ctx, cancel := context.WithTimeout(ctx, quickStartTimeout)
 	defer cancel()
 	at := func(stage k3dtypes.LifecycleStage, hooks ...[]k3dtypes.NodeHook) []k3dtypes.NodeHook {
@@ -77,6 +78,7 @@ func startTogether(ctx context.Context, runtime runtimes.Runtime, cluster *k3dty
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	started(ctx)
 	for _, node := range cluster.Nodes {
 		node.State.Running = false // or ClusterStart would pass it over
 	}

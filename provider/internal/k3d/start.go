@@ -50,12 +50,12 @@ func (d *Driver) startNodes(ctx context.Context, quick bool) error {
 	if err != nil {
 		return err
 	}
-	return d.launch(ctx, cluster, opts, quick, unlock, func() {})
+	return d.launch(ctx, cluster, opts, quick, unlock, nil)
 }
 
 // launch starts the containers of a cluster, each with its address. It calls unlock once no other cluster can take
-// those, and runs alongside once no other container can.
-func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts, quick bool, unlock, alongside func()) (err error) {
+// those. For a new cluster, it calls startCaches once no other container can.
+func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts, quick bool, unlock, startCaches func()) (err error) {
 	unlock = sync.OnceFunc(unlock)
 	defer unlock()
 	placed, err := d.place(ctx, cluster.Network.Name)
@@ -69,25 +69,33 @@ func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3d
 	if err != nil {
 		return err
 	}
+	var background sync.WaitGroup
+	defer background.Wait()
+	isNew, started := opts.Intent == k3dtypes.IntentClusterCreate, func(context.Context) {}
 	if placed.placeholders == nil {
 		unlock()
-		var group sync.WaitGroup
-		group.Go(alongside)
-		defer group.Wait()
-	} else if opts.Intent == k3dtypes.IntentClusterCreate {
+	}
+	if isNew && placed.placeholders == nil {
+		startCaches = sync.OnceFunc(startCaches)
+		background.Go(startCaches)
+		started = func(ctx context.Context) {
+			startCaches() // that is, wait for them
+			d.allowPulls(ctx, cluster, opts)
+		}
+	} else if isNew {
 		d.spec.Warn(fmt.Sprintf("the Docker network %s was made without --subnet, so the nodes keep their addresses only when deck starts them.", cluster.Network.Name))
 	}
 	err = d.Watch(ctx, func(ctx context.Context) error {
 		if quick {
-			return startTogether(ctx, placed, cluster, opts)
+			return startTogether(ctx, placed, cluster, opts, started)
 		}
 		return k3dclient.ClusterStart(ctx, placed, cluster, opts)
 	})
 	if err != nil && quick {
 		return quickStartError{err}
 	}
-	if err == nil && placed.placeholders != nil {
-		alongside()
+	if err == nil && isNew && placed.placeholders != nil {
+		startCaches()
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (d *Driver) createNodes(ctx context.Context, config *v1alpha4.Cluster) erro
 	// kind takes no context. When this gives up, the caller removes the nodes, which makes kind fail too.
 	done := make(chan error, 1)
 	go func() {
-		done <- cluster.NewProvider(cluster.ProviderWithDocker()).Create(d.spec.Name,
+		done <- cluster.NewProvider(cluster.ProviderWithDocker(), cluster.ProviderWithLogger(steps{canPull: d.spec.CanPull})).Create(d.spec.Name,
 			cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithKubeconfigPath(filepath.Join(dir, "kubeconfig")))
 	}()
 	ctx, cancel := context.WithTimeout(ctx, driver.StartTimeout)

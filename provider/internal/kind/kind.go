@@ -18,6 +18,7 @@ import (
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 	"github.com/getdeck/deck/provider/internal/images"
+	"github.com/getdeck/deck/provider/internal/prefetch"
 )
 
 // Version is that of the kind module in go.mod.
@@ -38,6 +39,7 @@ type Driver struct {
 
 var (
 	_ driver.ImageLoader = (*Driver)(nil)
+	_ prefetch.Host      = (*Driver)(nil)
 	_ driver.NodeRunner  = (*Driver)(nil)
 )
 
@@ -55,6 +57,9 @@ func New(spec driver.Spec) driver.Driver {
 	d.Loader = images.NewLoader(spec, d.containers)
 	return d
 }
+
+// PrefetchCluster can't copy, since kind has containerd discard the layers that it has unpacked.
+func (d *Driver) PrefetchCluster() prefetch.Cluster { return prefetch.Cluster{Nodes: d.Loader.Nodes} }
 
 // List returns the names of the kind clusters, whoever made them.
 func List(ctx context.Context) ([]string, error) { return docker.ClusterNames(ctx, nameLabel) }

@@ -31,6 +31,8 @@ func Named(name string) func(File) bool {
 type Budget struct {
 	bytes, maxBytes     int64
 	entries, maxEntries int
+	// Streamed, if set, picks the entries that are never held, whose size doesn't count.
+	Streamed func(name string) bool
 }
 
 // InMemory is the budget for a chart or a bundle.
@@ -55,76 +57,15 @@ func (b *Budget) Spend(size int64) error {
 // IsGzip reports whether data begins as a gzip stream does.
 func IsGzip(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
 
-// Writer writes a .tgz whose bytes depend only on the files added.
-type Writer struct {
-	zip *gzip.Writer
-	tar *tar.Writer
+// BeginsAsGzip is IsGzip for a file.
+func BeginsAsGzip(file io.ReaderAt) bool {
+	start := make([]byte, 2)
+	_, err := file.ReadAt(start, 0)
+	return err == nil && IsGzip(start)
 }
 
-// NewWriter starts an archive.
-func NewWriter(w io.Writer) *Writer {
-	zip, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only on an unknown level
-	return &Writer{zip, tar.NewWriter(zip)}
-}
-
-// Add appends a file.
-func (w *Writer) Add(f File) error { return w.add(f, 0o644) }
-
-func (w *Writer) add(f File, mode int64) error {
-	header := &tar.Header{Name: f.Name, Mode: mode, Size: int64(len(f.Data)), Typeflag: tar.TypeReg}
-	if f.Link != "" {
-		header.Typeflag = tar.TypeSymlink
-		header.Linkname = f.Link
-	}
-	if err := w.tar.WriteHeader(header); err != nil {
-		return err
-	}
-	_, err := w.tar.Write(f.Data)
-	return err
-}
-
-// Close ends the archive.
-func (w *Writer) Close() error { return errors.Join(w.tar.Close(), w.zip.Close()) }
-
-// Pack writes some extra files and a folder as an archive, without the folder's .git.
-func Pack(w io.Writer, dir string, extra ...File) error {
-	out := NewWriter(w)
-	for _, file := range extra {
-		if err := out.Add(file); err != nil {
-			return err
-		}
-	}
-	budget := OnDisk()
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if name == ".git" {
-			return fs.SkipDir
-		}
-		info, err := entry.Info()
-		if err != nil || info.IsDir() {
-			return err
-		}
-		if err := budget.Spend(info.Size()); err != nil {
-			return err
-		}
-		f := File{Name: name}
-		if entry.Type()&fs.ModeSymlink != 0 {
-			f.Link, err = os.Readlink(filepath.Join(dir, name))
-		} else {
-			f.Data, err = os.ReadFile(filepath.Join(dir, name))
-		}
-		if err != nil {
-			return err
-		}
-		if info.Mode().IsRegular() && info.Mode()&0o100 != 0 {
-			return out.add(f, 0o755)
-		}
-		return out.Add(f)
-	})
-	return errors.Join(err, out.Close())
-}
+// maxStreamed is more than any registry allows a layer.
+const maxStreamed = 1 << 40
 
 func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name string, content io.Reader) error) error {
 	zip, err := gzip.NewReader(r)
@@ -132,7 +73,7 @@ func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name strin
 		return errors.New("it isn't a .tgz archive")
 	}
 	// Headers and padding count too, or an endless run of them would pass for free.
-	stream := io.LimitReader(zip, budget.maxBytes+int64(budget.maxEntries)*2048)
+	stream := &io.LimitedReader{R: zip, N: budget.maxBytes + int64(budget.maxEntries)*2048}
 	reader := tar.NewReader(stream)
 	for {
 		header, err := reader.Next()
@@ -146,10 +87,14 @@ func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name strin
 		if err != nil {
 			return fmt.Errorf("the archive is damaged: %w", err)
 		}
-		if err := budget.Spend(header.Size); err != nil {
+		name, size := path.Clean(strings.ReplaceAll(header.Name, `\`, "/")), header.Size
+		if budget.Streamed != nil && budget.Streamed(name) {
+			stream.N += min(size, maxStreamed)
+			size = 0
+		}
+		if err := budget.Spend(size); err != nil {
 			return err
 		}
-		name := path.Clean(strings.ReplaceAll(header.Name, `\`, "/"))
 		if !filepath.IsLocal(name) {
 			return fmt.Errorf("its entry %q points outside the archive", header.Name)
 		}
@@ -162,19 +107,39 @@ func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name strin
 	}
 }
 
-// Read returns the files of an archive that holds only regular ones.
-func Read(data []byte, budget *Budget) ([]File, error) {
-	var files []File
-	err := walk(bytes.NewReader(data), budget, func(header *tar.Header, name string, content io.Reader) error {
+// Entry is a regular file of an archive that is being read.
+type Entry struct {
+	Name    string
+	Content io.Reader
+	size    int64
+}
+
+// File reads the entry into memory.
+func (e Entry) File() (File, error) {
+	f := File{Name: e.Name, Data: make([]byte, e.size)}
+	if _, err := io.ReadFull(e.Content, f.Data); err != nil {
+		return f, fmt.Errorf("the archive is damaged: %w", err)
+	}
+	return f, nil
+}
+
+// Walk visits the files of an archive that holds only regular ones.
+func Walk(r io.Reader, budget *Budget, visit func(Entry) error) error {
+	return walk(r, budget, func(header *tar.Header, name string, content io.Reader) error {
 		if header.Typeflag != tar.TypeReg {
 			return fmt.Errorf("its entry %q is a link or a device, not a file", name)
 		}
-		f := File{Name: name, Data: make([]byte, header.Size)}
-		if _, err := io.ReadFull(content, f.Data); err != nil {
-			return fmt.Errorf("the archive is damaged: %w", err)
-		}
+		return visit(Entry{name, content, header.Size})
+	})
+}
+
+// Read returns the files of an archive that holds only regular ones.
+func Read(data []byte, budget *Budget) ([]File, error) {
+	var files []File
+	err := Walk(bytes.NewReader(data), budget, func(entry Entry) error {
+		f, err := entry.File()
 		files = append(files, f)
-		return nil
+		return err
 	})
 	return files, err
 }

@@ -7,14 +7,18 @@ import (
 	"strings"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
 )
 
+// A bundle has the oldest format that can hold it. An older release would pass over images and their pins in silence.
 const (
-	bundleFormat = 1
-	indexName    = "bundle.json"
+	sourcesFormat = 1
+	imagesFormat  = 2
 )
+
+const indexName = "bundle.json"
 
 // index says what a bundle's archive holds.
 type index struct {
@@ -27,6 +31,17 @@ type index struct {
 	Sources       []bundledSource   `json:"sources"`
 	// SplitsHelmArgs is set if the Deckfile has an entry of helmArgs that earlier releases took for one flag and its value.
 	SplitsHelmArgs bool `json:"splitsHelmArgs,omitempty"`
+	// Images have their blobs after all other files, so that the rest can be read without them.
+	Images []imageset.Image `json:"images,omitempty"`
+}
+
+// files returns all that it names, apart from the images.
+func (i index) files() []bundledFile {
+	entries := append(slices.Clone(i.ClusterFiles), i.Deckfile)
+	for _, s := range i.Sources {
+		entries = append(entries, slices.Concat(s.Manifests, s.Chart, s.Values, s.SetFiles)...)
+	}
+	return entries
 }
 
 type bundledSource struct {

@@ -1,14 +1,18 @@
 package bundle
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/helmargs"
+	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
@@ -19,49 +23,74 @@ import (
 type Bundle struct {
 	index
 	files map[string][]byte
+	// content is the whole archive, from which the images are read when they are needed.
+	content *io.SectionReader
 }
 
-// Read opens a bundle, and checks each of its files against its digest.
-func Read(data []byte) (*Bundle, error) {
-	files, err := archive.Read(data, archive.InMemory())
-	if err != nil {
+// Read opens a bundle, and checks each of its files against its digest. It reads no image.
+func Read(ctx context.Context, content *io.SectionReader) (*Bundle, error) {
+	b := &Bundle{files: map[string][]byte{}, content: content}
+	if err := b.readFiles(ctx); err != nil {
 		return nil, err
 	}
-	b := &Bundle{files: map[string][]byte{}}
-	isChart := false
-	for _, file := range files {
-		b.files[file.Name] = file.Data
-		isChart = isChart || strings.HasSuffix(file.Name, "/Chart.yaml")
+	if err := b.readIndex(); err != nil {
+		return nil, err
 	}
+	return b, nil
+}
+
+// errEnough ends a walk early.
+var errEnough = errors.New("all files have been read")
+
+// readFiles stops at the first image, unless files are missing by then, as after the archive was packed anew by hand.
+func (b *Bundle) readFiles(ctx context.Context) error {
+	isFirstBlob := true
+	err := b.walk(ctx, func(entry archive.Entry) error {
+		if !isBlob(entry.Name) {
+			file, err := entry.File()
+			b.files[file.Name] = file.Data
+			return err
+		}
+		if isFirstBlob && b.Lock() != nil && b.readIndex() == nil {
+			return errEnough
+		}
+		isFirstBlob = false
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+func (b *Bundle) readIndex() error {
 	encoded, found := b.files[indexName]
-	if !found && isChart {
-		return nil, errors.New("this is a packaged Helm chart, not a bundle. Make it the ref of a source with type: helm")
+	isChartFile := func(name string) bool { return strings.HasSuffix(name, "/Chart.yaml") }
+	if !found && slices.ContainsFunc(slices.Collect(maps.Keys(b.files)), isChartFile) {
+		return errors.New("this is a packaged Helm chart, not a bundle. Make it the ref of a source with type: helm")
 	} else if !found {
-		return nil, fmt.Errorf("this archive isn't a bundle: it holds no %s", indexName)
+		return fmt.Errorf("this archive isn't a bundle: it holds no %s", indexName)
 	}
-	err = json.Unmarshal(encoded, &b.index)
+	err := json.Unmarshal(encoded, &b.index)
+	isInvalid := func(image imageset.Image) bool { return !image.IsValid() }
 	switch {
-	case b.FormatVersion > bundleFormat:
-		return nil, fmt.Errorf("the bundle has format %d, and this deck reads up to %d. Upgrade deck", b.FormatVersion, bundleFormat)
-	case err != nil || b.FormatVersion < 1:
-		return nil, fmt.Errorf("its %s is damaged. Make the bundle again", indexName)
+	case b.FormatVersion > imagesFormat:
+		return fmt.Errorf("the bundle has format %d, and this deck reads up to %d. Upgrade deck", b.FormatVersion, imagesFormat)
+	case err != nil || b.FormatVersion < sourcesFormat || slices.ContainsFunc(b.Images, isInvalid):
+		return fmt.Errorf("its %s is damaged. Make the bundle again", indexName)
 	}
 	// An index could otherwise name one large file a million times.
 	budget := archive.InMemory()
-	entries := append(slices.Clone(b.ClusterFiles), b.Deckfile)
-	for _, s := range b.Sources {
-		entries = append(entries, slices.Concat(s.Manifests, s.Chart, s.Values, s.SetFiles)...)
-	}
-	for _, entry := range entries {
+	for _, entry := range b.index.files() {
 		data, found := b.files[entry.Path]
 		if err := budget.Spend(int64(len(data))); err != nil {
-			return nil, err
+			return err
 		}
 		if !found || fetch.Digest(data) != entry.Digest {
-			return nil, fmt.Errorf("its file %q is missing or doesn't match its digest. Make the bundle again", entry.Path)
+			return fmt.Errorf("its file %q is missing or doesn't match its digest. Make the bundle again", entry.Path)
 		}
 	}
-	return b, nil
+	return nil
 }
 
 // Text returns the Deckfile, and whether its helmArgs had to be rewritten to mean what they did when the bundle was made.

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"testing"
 
@@ -26,7 +27,7 @@ func FuzzBundle(f *testing.F) {
 		}
 		testenv.Must(t, w.Close())
 		for _, data := range [][]byte{raw, sound.Bytes()} {
-			if b, err := Read(data); err == nil && fetch.Digest(b.files[b.Deckfile.Path]) != b.Deckfile.Digest {
+			if b, err := Read(t.Context(), io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))); err == nil && fetch.Digest(b.files[b.Deckfile.Path]) != b.Deckfile.Digest {
 				t.Error("a Deckfile that doesn't match its digest was accepted")
 			}
 		}

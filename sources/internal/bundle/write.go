@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/helmargs"
+	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
@@ -26,6 +28,9 @@ type Draft struct {
 	Sources      []Source
 	ClusterFiles []archive.File
 	Lock         []byte
+	// LocksImages says that Lock pins some.
+	LocksImages bool
+	Images      imageset.Set
 
 	// reportFiles is nil unless the draft has been redacted.
 	reportFiles map[string]string
@@ -43,7 +48,7 @@ type Source struct {
 }
 
 // Write writes the archive. Its bytes depend only on the draft.
-func (d *Draft) Write(w io.Writer) error {
+func (d *Draft) Write(ctx context.Context, w io.Writer) error {
 	files, err := d.layOut()
 	if err != nil {
 		return err
@@ -58,6 +63,12 @@ func (d *Draft) Write(w io.Writer) error {
 			return err
 		}
 	}
+	err = d.Images.EachBlob(ctx, func(blob imageset.Blob, content io.Reader) error {
+		return out.AddCompressed(blobPath(blob.Digest), blob.Size, content)
+	})
+	if err != nil {
+		return err
+	}
 	return out.Close()
 }
 
@@ -68,7 +79,7 @@ func numbered(i int, name string) string {
 	return fmt.Sprintf("%d-%s", i+1, unsafeInPath.ReplaceAllString(name, "_"))
 }
 
-// layOut returns the files of the archive, with the index last.
+// layOut returns the files of the archive but for the images, with the index last.
 func (d *Draft) layOut() ([]archive.File, error) {
 	var files []archive.File
 	for _, name := range slices.Sorted(maps.Keys(d.reportFiles)) {
@@ -85,7 +96,10 @@ func (d *Draft) layOut() ([]archive.File, error) {
 		}
 		return entries
 	}
-	contents := index{FormatVersion: bundleFormat, Deck: d.Deck, Report: d.reportFiles != nil, Vars: d.Vars, Sources: []bundledSource{}}
+	contents := index{FormatVersion: sourcesFormat, Deck: d.Deck, Report: d.reportFiles != nil, Vars: d.Vars, Sources: []bundledSource{}, Images: d.Images.Images}
+	if d.LocksImages || len(contents.Images) > 0 {
+		contents.FormatVersion = imagesFormat
+	}
 	_, contents.SplitsHelmArgs = helmargs.Unsplit(d.Text)
 	contents.Deckfile = add("", []archive.File{{Name: location.DeckfileNames[0], Data: d.Text}, {Name: location.LockName, Data: d.Lock}})[0]
 	contents.ClusterFiles = add("cluster", d.ClusterFiles)

@@ -28,6 +28,7 @@ func Flatten(options Options) (*Flat, error) {
 	}
 	flat := &Flat{Deck: new(*options.Deck), Readiness: t.readiness(), tree: t}
 	flat.Deck.Builds = t.builds()
+	flat.Deck.Images = t.images()
 	if options.Deck.Sources != nil {
 		flat.Deck.Sources = t.root.flatten()
 	}
@@ -203,6 +204,13 @@ func (t *tree) builds() (builds []deckfile.Build) {
 		}
 	}
 	return builds
+}
+
+func (t *tree) images() (images []string) {
+	for _, d := range t.decks {
+		images = append(images, d.Images...)
+	}
+	return images
 }
 
 func (d *deck) includes(other *deck) (found bool) {

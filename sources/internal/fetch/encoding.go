@@ -25,7 +25,7 @@ func readBody(response *http.Response) ([]byte, error) {
 	}
 	data, err = io.ReadAll(io.LimitReader(zip, maxDownload+1))
 	if len(data) > maxDownload {
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	return data, err
 }

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/getdeck/deck/internal/imageuse"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -110,7 +112,10 @@ func TestAGitRefIsNeverAnOptionOrACommand(t *testing.T) {
 }
 
 func FuzzLock(f *testing.F) {
-	seed, _ := FormatLock([]Pin{{URL: "https://a.test/b", Digest: Digest(nil)}, {Git: "a.git", Requested: "HEAD", Commit: strings.Repeat("a", 40)}})
+	seed, _ := FormatLock(Lock{
+		Pins:   []Pin{{URL: "https://a.test/b", Digest: Digest(nil)}, {Git: "a.git", Requested: "HEAD", Commit: strings.Repeat("a", 40)}},
+		Images: []imageuse.Locked{{Image: "r.test/a:1", Digest: Digest(nil), SeenIn: []string{"d"}}},
+	})
 	f.Add(seed)
 	f.Add([]byte("formatVersion: 1\npins: [{url: a, digest: 'sha256:../../x'}]"))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -118,7 +123,7 @@ func FuzzLock(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, pin := range pins {
+		for _, pin := range pins.Pins {
 			if pin.Git == "" && strings.ContainsAny(pin.Digest, "./") {
 				t.Errorf("a digest that is a path: %+v", pin)
 			}

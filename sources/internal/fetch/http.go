@@ -115,12 +115,13 @@ func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
 	body.ReadCloser = response.Body
 	response.Body = body
 	if response.ContentLength > maxDownload {
-		return nil, errors.Join(errTooLarge, body.Close())
+		return nil, errors.Join(ErrTooLarge, body.Close())
 	}
 	return response, nil
 }
 
-var errTooLarge = limitError(fmt.Sprintf("it is over the download limit of %d MiB", maxDownload>>20))
+// ErrTooLarge refuses a download.
+var ErrTooLarge = limitError(fmt.Sprintf("it is over the download limit of %d MiB", maxDownload>>20))
 
 type limitedBody struct {
 	io.ReadCloser
@@ -142,7 +143,7 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 	b.watchdog.Reset(maxSilence)
 	b.size += n
 	if b.size > maxDownload {
-		return n, errTooLarge
+		return n, ErrTooLarge
 	}
 	return n, b.cause(err)
 }

@@ -12,10 +12,16 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/getdeck/deck/internal/imagename"
+	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/internal/textfile"
 )
 
-const lockFormat = 1
+// A lock has the oldest format that can hold it, so that it stays readable for as many releases as can obey it.
+const (
+	sourcesFormat = 1
+	imagesFormat  = 2
+)
 
 // Pin says what one remote thing resolved to. Exactly one of URL, Git and Repository is set.
 type Pin struct {
@@ -49,9 +55,15 @@ func (p Pin) String() string {
 	return Display(name)
 }
 
+// Lock is the content of deck.lock.
+type Lock struct {
+	Pins   []Pin             `yaml:"pins"`
+	Images []imageuse.Locked `yaml:"images,omitempty"`
+}
+
 type lockFile struct {
-	FormatVersion int   `yaml:"formatVersion"`
-	Pins          []Pin `yaml:"pins"`
+	FormatVersion int `yaml:"formatVersion"`
+	Lock          `yaml:",inline"`
 }
 
 var (
@@ -59,34 +71,39 @@ var (
 	commitForm = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 )
 
-// ParseLock reads a lock file. Its result is not nil, even if the lock pins nothing.
-func ParseLock(name string, data []byte) ([]Pin, error) {
+// ParseLock reads a lock file. Its Pins are not nil, even if the lock pins nothing.
+func ParseLock(name string, data []byte) (Lock, error) {
 	const advice = "Restore it, or run deck lock --update"
 	text, fault := textfile.Decode(data)
 	if fault == nil {
 		fault = textfile.Expansion(text)
 	}
 	if fault != nil {
-		return nil, fmt.Errorf("%w %s", fault.In(name), advice)
+		return Lock{}, fmt.Errorf("%w %s", fault.In(name), advice)
 	}
 	var lock lockFile
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	err := decoder.Decode(&lock)
 	switch {
-	case lock.FormatVersion > lockFormat:
-		return nil, fmt.Errorf("%s has format %d, and this deck reads up to %d. Upgrade deck", name, lock.FormatVersion, lockFormat)
+	case lock.FormatVersion > imagesFormat:
+		return Lock{}, fmt.Errorf("%s has format %d, and this deck reads up to %d. Upgrade deck", name, lock.FormatVersion, imagesFormat)
 	case err != nil && !errors.Is(err, io.EOF):
-		return nil, fmt.Errorf("%w %s", textfile.Syntax(text, err).In(name), advice)
+		return Lock{}, fmt.Errorf("%w %s", textfile.Syntax(text, err).In(name), advice)
 	case lock.FormatVersion < 1:
-		return nil, fmt.Errorf("%s has no formatVersion. %s", name, advice)
+		return Lock{}, fmt.Errorf("%s has no formatVersion. %s", name, advice)
 	}
 	for i, pin := range lock.Pins {
 		if !pin.valid() {
-			return nil, fmt.Errorf("%s: pin %d (%s) lacks its address, or its digest or commit is malformed. %s", name, i+1, pin, advice)
+			return Lock{}, fmt.Errorf("%s: pin %d (%s) lacks its address, or its digest or commit is malformed. %s", name, i+1, pin, advice)
 		}
 	}
-	return append([]Pin{}, lock.Pins...), nil
+	for i, pin := range lock.Images {
+		if imagename.Tag(pin.Image) == "" || imagename.Full(pin.Image) != pin.Image || !digestForm.MatchString(pin.Digest) {
+			return Lock{}, fmt.Errorf("%s: image %d (%s) lacks its full name with a tag, or its digest is malformed. %s --images", name, i+1, pin.Image, advice)
+		}
+	}
+	return Lock{append([]Pin{}, lock.Pins...), lock.Images}, nil
 }
 
 func (p Pin) valid() bool {
@@ -97,12 +114,18 @@ func (p Pin) valid() bool {
 }
 
 // FormatLock writes pins in an order that doesn't depend on the Deckfile's.
-func FormatLock(pins []Pin) ([]byte, error) {
-	pins = slices.SortedFunc(slices.Values(pins), func(a, b Pin) int { return strings.Compare(a.key(), b.key()) })
-	pins = slices.CompactFunc(pins, func(a, b Pin) bool { return a.key() == b.key() })
+func FormatLock(lock Lock) ([]byte, error) {
+	file := lockFile{FormatVersion: sourcesFormat}
+	file.Pins = slices.SortedFunc(slices.Values(lock.Pins), func(a, b Pin) int { return strings.Compare(a.key(), b.key()) })
+	file.Pins = slices.CompactFunc(file.Pins, func(a, b Pin) bool { return a.key() == b.key() })
+	file.Images = slices.SortedStableFunc(slices.Values(lock.Images), func(a, b imageuse.Locked) int { return strings.Compare(a.Image, b.Image) })
+	file.Images = slices.CompactFunc(file.Images, func(a, b imageuse.Locked) bool { return a.Image == b.Image })
+	if len(file.Images) > 0 {
+		file.FormatVersion = imagesFormat
+	}
 	out := bytes.NewBufferString("# Written by deck lock. To move the pins, run deck lock --update.\n")
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(lockFile{lockFormat, pins}), encoder.Close())
+	err := errors.Join(encoder.Encode(file), encoder.Close())
 	return out.Bytes(), err
 }

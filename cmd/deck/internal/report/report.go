@@ -24,13 +24,14 @@ type findings struct {
 	evidence installer.Evidence
 }
 
-// Write writes a report by this version of deck, and returns where it had secrets. It needs no cluster.
-func Write(ctx context.Context, w *workspace.Workspace, path, version string, options installer.Options) (replaced []string, err error) {
-	if err := checkTarget(path); err != nil {
-		return nil, err
+// WriteReport writes a report by this version of deck. It needs no cluster.
+func (a Archive) WriteReport(ctx context.Context, version string) (Written, error) {
+	w, written := a.Workspace, Written{Path: a.Path}
+	if err := checkTarget(a.Path); err != nil {
+		return written, err
 	}
 	plan, planErr := planAnyway(ctx, w)
-	found := investigate(ctx, w, plan, options)
+	found := investigate(ctx, w, plan, installer.Options{Info: a.Info, Warn: a.Warn})
 	if planErr != nil {
 		found.now = planErr.Error() + "\n" + found.now
 	}
@@ -43,8 +44,8 @@ func Write(ctx context.Context, w *workspace.Workspace, path, version string, op
 		}
 	}
 	bundle.Report = func(places []string) map[string]string {
-		replaced = places
-		files := map[string]string{"report.md": found.markdown(w, version, filepath.Base(path), places)}
+		written.Replaced = places
+		files := map[string]string{"report.md": found.markdown(w, version, written)}
 		for name, text := range found.evidence.Files {
 			files["report/"+name] = text
 		}
@@ -53,8 +54,8 @@ func Write(ctx context.Context, w *workspace.Workspace, path, version string, op
 		}
 		return files
 	}
-	err = writeArchive(ctx, w, path, bundle)
-	return replaced, err
+	err := a.write(ctx, plan, bundle, &written)
+	return written, err
 }
 
 // investigate finds out what it can. The plan may be nil.
@@ -82,7 +83,7 @@ func (f *findings) readCluster(ctx context.Context, cluster installer.Cluster, p
 	return err
 }
 
-func (f findings) markdown(w *workspace.Workspace, version, archive string, replaced []string) string {
+func (f findings) markdown(w *workspace.Workspace, version string, written Written) string {
 	var text strings.Builder
 	block := func(title, content string) {
 		// Indented, so that nothing in a log can close the block.
@@ -93,12 +94,17 @@ func (f findings) markdown(w *workspace.Workspace, version, archive string, repl
 		block("The last deck get, at "+f.last.Time.Format(time.RFC3339), strings.TrimSuffix(f.last.Error, "\n"+StillRunning))
 	}
 	block("The state when this was made", f.now)
-	block("To replay", strings.Join(slices.Concat([]string{"deck get", archive}, f.last.Flags), " "))
+	block("To replay", strings.Join(slices.Concat([]string{"deck get", filepath.Base(written.Path)}, f.last.Flags), " "))
 	if len(f.evidence.Files) > 0 {
 		text.WriteString("\nThe archive's `report/` folder has the events, and the logs of failing pods.\n")
 	}
-	if len(replaced) > 0 {
-		block("Replaced by placeholders", strings.Join(replaced, "\n"))
+	for _, part := range []struct {
+		title string
+		lines []string
+	}{{"Images that it carries", written.Images}, {"Images that are left out", written.LeftOut}, {"Replaced by placeholders", written.Replaced}} {
+		if len(part.lines) > 0 {
+			block(part.title, strings.Join(part.lines, "\n"))
+		}
 	}
 	return text.String()
 }

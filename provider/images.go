@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
@@ -34,6 +35,37 @@ func (p *Provider) DropImages(ctx context.Context, pick func(names []string) ([]
 		return err
 	}
 	return loader.DropImages(ctx, pick)
+}
+
+// LoadImages streams images into each node that lacks them.
+func (p *Provider) LoadImages(ctx context.Context, set imageset.Set) error {
+	loader, err := p.imageLoader()
+	if err != nil {
+		return err
+	}
+	return loader.LoadSet(ctx, set)
+}
+
+// PinTags has every node pull each of some digests, by the full name of its image, and give it that name's tag.
+// One that a node can't pull is a warning.
+func (p *Provider) PinTags(ctx context.Context, digests map[string]string) error {
+	loader, err := p.imageLoader()
+	if err != nil {
+		return err
+	}
+	return loader.PinTags(ctx, digests)
+}
+
+// Mirrors returns the URLs at which this machine may find what the nodes would pull from a repository, apart from
+// that repository itself. It needs no cluster.
+func (p *Provider) Mirrors(ctx context.Context, host, path string) []string {
+	if !p.hasDriver() {
+		return nil
+	}
+	if user, ok := p.driver().(driver.MirrorUser); ok {
+		return user.Mirrors(ctx, host, path)
+	}
+	return nil
 }
 
 func (p *Provider) imageLoader() (driver.ImageLoader, error) {

@@ -1,0 +1,163 @@
+package prefetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/getdeck/deck/internal/imagename"
+)
+
+// idleInstall is how long an install into a cluster that was there runs by itself. One that changes nothing is usually
+// over by then, and has cost the nodes nothing.
+const idleInstall = time.Second
+
+// work goes through the queue once while the cluster starts, if it can, and once more for what is left.
+func (r *Run) work(ctx context.Context) {
+	if r.await(ctx, func() bool { return r.isPlanned && (r.canPull || r.isUp) }) != nil {
+		return
+	}
+	var queue []*item
+	var isNew bool
+	r.read(func() { queue, isNew = r.queue, r.canPull })
+	if len(queue) == 0 {
+		return
+	}
+	if !isNew {
+		select {
+		case <-time.After(idleInstall):
+		case <-ctx.Done():
+			return
+		}
+	}
+	left := r.fetchAll(ctx, queue)
+	if len(left) > 0 && r.await(ctx, func() bool { return r.isUp }) == nil {
+		r.fetchAll(ctx, left)
+	}
+}
+
+// fetchAll returns the images that may fare better once the cluster is up.
+func (r *Run) fetchAll(ctx context.Context, queue []*item) (left []*item) {
+	nodes, err := r.findNodes(ctx)
+	if err != nil {
+		return queue
+	}
+	for _, it := range queue {
+		var wasUp bool
+		r.read(func() { wasUp = r.isUp })
+		err := r.fetch(ctx, nodes, it)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			r.log.Debug(fmt.Sprintf("%s isn't pulled ahead: %v", imagename.Short(it.name), err))
+		}
+		if err != nil && !wasUp {
+			left = append(left, it)
+		}
+	}
+	return left
+}
+
+// fetch gets one image to where it may run. It passes over one that any node has, which has been pulled before.
+func (r *Run) fetch(ctx context.Context, nodes *nodes, it *item) error {
+	if nodes.had[it.name] {
+		return nil
+	}
+	if it.needsPod() {
+		// A later image would be in its way.
+		return r.await(ctx, func() bool { return r.kubelets.tried[it.name] || r.ready[it.uses[0].Source] })
+	}
+	sure, possible, err := r.place(ctx, nodes, it)
+	if err != nil {
+		return err
+	}
+	if !r.cluster.CanCopy {
+		return r.pullIntoEach(ctx, nodes, it, sure)
+	}
+	targets := slices.Concat(sure, possible)
+	if len(targets) == 0 {
+		return errors.New("no node would run it")
+	}
+	pulled, err := r.pull(ctx, nodes, it, targets[0], len(sure) > 0)
+	if !pulled {
+		return err
+	}
+	r.change(func() { r.guesses[it] = possible })
+	for _, target := range targets[1:] {
+		r.pullers.Go(func() { r.copy(ctx, nodes, it, targets[0], target) })
+	}
+	return nil
+}
+
+// place waits for the cluster if the little that is known of its nodes until then doesn't settle where an image runs.
+func (r *Run) place(ctx context.Context, nodes *nodes, it *item) (sure, possible []string, err error) {
+	err = r.await(ctx, func() bool {
+		sure, possible = it.placement(nodes.objects(r.described))
+		// kind keeps pods off a control plane that has workers.
+		mayGuess := r.cluster.CanCopy || len(nodes.names) == 1
+		return r.isUp || mayGuess && len(sure)+len(possible) > 0
+	})
+	return sure, possible, err
+}
+
+func (r *Run) pullIntoEach(ctx context.Context, nodes *nodes, it *item, targets []string) error {
+	for _, target := range targets {
+		if _, err := r.pull(ctx, nodes, it, target, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pull waits its turn, and then pulls an image into one node, unless a kubelet has seen to it by then.
+// If that node isn't sure to run it, the pull gives way to a kubelet that pulls the same image into another.
+func (r *Run) pull(ctx context.Context, nodes *nodes, it *item, target string, isSure bool) (pulled bool, err error) {
+	node := nodes.byName[target]
+	if err := node.Await(ctx); err != nil {
+		return false, err
+	}
+	var isTooLate bool
+	err = r.await(ctx, func() bool {
+		isTooLate = r.kubelets.tried[it.name]
+		return isTooLate || len(r.kubelets.active) == 0
+	})
+	if err != nil || isTooLate {
+		return false, err
+	}
+
+	own := &pull{it.uses[0].Ref, target, time.Now()}
+	r.change(func() { r.own = own })
+	defer r.change(func() { r.own = nil })
+	r.log.Progress(fmt.Sprintf("pulling %s, ahead of its pods", own))
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	abandon := make(chan struct{})
+	r.pullers.Go(func() {
+		isOvertaken := func() bool {
+			pulling := r.kubelets.nodesPulling(it.name)
+			return len(pulling) > 0 && !slices.Contains(pulling, target)
+		}
+		if !isSure && r.await(watching, isOvertaken) == nil {
+			close(abandon)
+		}
+	})
+	if err := node.Pull(ctx, it.name, abandon); err != nil {
+		return false, err
+	}
+	r.log.Progress(own.ended(time.Now()))
+	return true, nil
+}
+
+// copy runs beside the next pull, since it doesn't use the line.
+func (r *Run) copy(ctx context.Context, nodes *nodes, it *item, from, to string) {
+	err := nodes.byName[to].Await(ctx)
+	if err == nil {
+		err = nodes.byName[from].CopyTo(ctx, nodes.byName[to], it.name, nodes.platform)
+	}
+	if err != nil && ctx.Err() == nil {
+		r.log.Debug(fmt.Sprintf("%s isn't copied into %s: %v", imagename.Short(it.name), to, err))
+	}
+}

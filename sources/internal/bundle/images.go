@@ -1,0 +1,76 @@
+package bundle
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/getdeck/deck/internal/imageset"
+	"github.com/getdeck/deck/internal/imageuse"
+	"github.com/getdeck/deck/sources/internal/archive"
+	"github.com/getdeck/deck/sources/internal/fetch"
+	"github.com/getdeck/deck/sources/internal/location"
+)
+
+const blobFolder = "images/blobs/"
+
+func isBlob(name string) bool { return strings.HasPrefix(name, blobFolder) }
+
+func blobPath(blob digest.Digest) string {
+	return path.Join(blobFolder, blob.Algorithm().String(), blob.Encoded())
+}
+
+func blobAt(name string) digest.Digest {
+	return digest.Digest(strings.Replace(strings.TrimPrefix(name, blobFolder), "/", ":", 1))
+}
+
+// Carried returns the images. Each reading of them is one pass over the whole archive, and several may run at once.
+func (b *Bundle) Carried() imageset.Set {
+	if len(b.Images) == 0 {
+		return imageset.Set{}
+	}
+	store := func(ctx context.Context, wants func(digest.Digest) bool, visit func(digest.Digest, io.Reader) error) error {
+		return b.walk(ctx, func(entry archive.Entry) error {
+			if blob := blobAt(entry.Name); isBlob(entry.Name) && wants(blob) {
+				return visit(blob, entry.Content)
+			}
+			return nil
+		})
+	}
+	return imageset.Set{Images: b.Images, Stores: []imageset.Store{store}}
+}
+
+// LockedImages returns those that the bundle's lock pins.
+func (b *Bundle) LockedImages() ([]imageuse.Locked, error) {
+	if b.FormatVersion < imagesFormat {
+		return nil, nil
+	}
+	lock, err := fetch.ParseLock(location.LockName, b.Lock())
+	return lock.Images, err
+}
+
+// walk reads the archive from its start.
+func (b *Bundle) walk(ctx context.Context, visit func(archive.Entry) error) error {
+	const bufferSize = 1 << 20
+	budget := archive.InMemory()
+	budget.Streamed = isBlob
+	content := cancellable{ctx, io.NewSectionReader(b.content, 0, b.content.Size())}
+	return archive.Walk(bufio.NewReaderSize(content, bufferSize), budget, visit)
+}
+
+// cancellable ends the reading of gigabytes when its context does.
+type cancellable struct {
+	ctx    context.Context
+	reader io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.reader.Read(p)
+}
