@@ -171,6 +171,7 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 	defer context.AfterFunc(builds.failed, stop)()
 	if j.prefetch != nil {
 		options.Progress = j.tellPrefetch(options.Progress)
+		options.AwaitImage = j.prefetch.AwaitImage
 	}
 	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, options)
 	err = cmp.Or(context.Cause(builds.failed), err)

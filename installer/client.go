@@ -70,7 +70,7 @@ func (c *deckClient) engineOptions(ledger *inventory.Ledger, existing *kube.Exis
 			Images: c.cluster.Images, Pins: c.deck.Pins, BuildsInNodes: c.BuildsInNodes,
 		},
 		NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, NodeStarts: c.cluster.NodeStarts,
-		Rules: health.New(c.deck.Readiness), Wait: c.Wait, Timeout: c.Timeout, AwaitBuild: c.AwaitBuild,
+		Rules: health.New(c.deck.Readiness), Wait: c.Wait, Timeout: c.Timeout, AwaitBuild: c.AwaitBuild, AwaitImage: c.AwaitImage,
 		Progress: func(summary explain.Summary) { c.Progress(newSourceStatus(summary)) },
 	}
 }

@@ -76,6 +76,9 @@ type Options struct {
 	// AwaitBuild returns the reference that stands for one of Deck.Builds, once the cluster can run it. It is called from
 	// several goroutines. If it is nil or returns "", the image stays as the manifests name it.
 	AwaitBuild func(ctx context.Context, image string) (string, error)
+	// AwaitImage, if set, may hold up an object that runs an image, while that is on its way into the nodes. It is asked
+	// only where the run would wait for the pods anyway, from several goroutines, and must return when ctx ends.
+	AwaitImage func(ctx context.Context, ref string)
 	// BuildsInNodes says that no registry has those references, so that no kubelet is to ask one for them.
 	BuildsInNodes bool
 	// BeforePrune, if set, is told what has left the deck, before Install deletes that. Its error ends the run.

@@ -54,6 +54,13 @@ func (f *Prefetch) SetImages(uses []imageuse.Use) {
 	}
 }
 
+// AwaitImage returns when no pod of an image could land on a node that would pull it a second time, or when ctx ends.
+func (f *Prefetch) AwaitImage(ctx context.Context, ref string) {
+	if f.run != nil {
+		f.run.AwaitImage(ctx, ref)
+	}
+}
+
 // SourceIsReady says that the pods of a source have their images. It doesn't block.
 func (f *Prefetch) SourceIsReady(name string) {
 	if f.run != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/opencontainers/go-digest"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/getdeck/deck/internal/imagename"
 )
@@ -17,13 +18,18 @@ type Opener func(context.Context) (io.ReadCloser, error)
 // Draft is an image whose blobs are each read by themselves, as a registry hands them out.
 type Draft struct {
 	Image
-	openers []Opener
+	openers map[digest.Digest]Opener
+	// manifest is the last that Read has added.
+	manifest oci.Manifest
 }
 
 // AddBlob appends a blob. The first is the index or the manifest.
 func (d *Draft) AddBlob(blob Blob, open Opener) {
 	d.Blobs = append(d.Blobs, blob)
-	d.openers = append(d.openers, open)
+	if d.openers == nil {
+		d.openers = map[digest.Digest]Opener{}
+	}
+	d.openers[blob.Digest] = open
 }
 
 // AddBytes appends a blob that is small.
@@ -38,11 +44,11 @@ func (d *Draft) Set(begin func(Set)) Set {
 	set := Set{Images: []Image{d.Image}}
 	store := func(ctx context.Context, wants func(digest.Digest) bool, visit func(digest.Digest, io.Reader) error) error {
 		begin(set)
-		for i, blob := range d.Blobs {
+		for _, blob := range d.Blobs {
 			if !wants(blob.Digest) {
 				continue
 			}
-			content, err := d.openers[i](ctx)
+			content, err := d.openers[blob.Digest](ctx)
 			if err == nil {
 				err = visit(blob.Digest, content)
 				_ = content.Close() // it was only read

@@ -39,6 +39,8 @@ type Options struct {
 	Timeout time.Duration
 	// AwaitBuild returns the reference that stands for a built image, once the cluster can run it.
 	AwaitBuild func(ctx context.Context, image string) (string, error)
+	// AwaitImage, if set, returns when an image that is on its way has got to the nodes.
+	AwaitImage func(ctx context.Context, ref string)
 	// Progress is told each change of a source. It must not block.
 	Progress func(explain.Summary)
 }
@@ -164,7 +166,7 @@ func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {
 		go e.awaitBuild(ctx, image)
 	}
 	for _, n := range decisions.Writes {
-		go e.write(ctx, e.renderings.taskFor(n))
+		go e.write(ctx, e.renderings.taskFor(n), e.imageWait(n))
 	}
 	for _, source := range decisions.StartHelm {
 		bridge := newHelmBridge(ctx, e, source.Index)
@@ -179,8 +181,11 @@ func (e *engine) carryOut(ctx context.Context, decisions schedule.Decisions) {
 	}
 }
 
-func (e *engine) write(ctx context.Context, task apply.Task) {
+func (e *engine) write(ctx context.Context, task apply.Task, imageWait time.Duration) {
 	id := task.Node.ID
+	if imageWait > 0 {
+		e.awaitImages(ctx, task.Node.Object, imageWait)
+	}
 	outcome, err := e.Write(ctx, task)
 	if err != nil {
 		e.inbox.send(schedule.Refused{ID: id, Err: err})

@@ -3,6 +3,7 @@ package images
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/internal/words"
+	"github.com/getdeck/deck/provider/internal/docker"
 )
 
 // LoadSet streams images into each node that lacks them.
@@ -75,6 +77,27 @@ func (l Loader) loadSetInto(ctx context.Context, n Node, set imageset.Set) error
 	}
 	l.spec.Progress(fmt.Sprintf("loaded %s into %s in %.1fs", what, n.Name(), time.Since(began).Seconds()))
 	return nil
+}
+
+// importFrom imports the archive that write produces.
+func (n Node) importFrom(ctx context.Context, platform string, write func(io.Writer) error) error {
+	usage, err := n.ctr(ctx, nil, "images", "import", "--help")
+	if err != nil {
+		return err
+	}
+	archive, writer := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := write(writer)
+		writer.CloseWithError(err)
+		written <- err
+	}()
+	_, err = docker.Execute(ctx, n.engine, n.container.ID, archive, importCommand(usage, platform)...)
+	archive.Close()
+	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
+		return cause
+	}
+	return err
 }
 
 // namesFor returns an image's names in a node. The kubelet's runtime finds a digest only under a name that ends in it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/docker/docker/api/types"
 
+	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
@@ -54,4 +55,29 @@ func withAliases(images map[string]string, names []string) []string {
 		}
 	}
 	return names
+}
+
+// namesOf returns an image's name, and the one by digest that a pull gives it too.
+func namesOf(images map[string]string, name string) []string {
+	byDigest := imagename.Bare(name) + "@" + images[name]
+	if images[byDigest] == "" || byDigest == name {
+		return []string{name}
+	}
+	return []string{name, byDigest}
+}
+
+// Drop removes images, with the other names that would keep their layers.
+func (n Node) Drop(ctx context.Context, names []string) error {
+	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
+	defer cancel()
+	images, err := n.Images(ctx)
+	if err != nil {
+		return err
+	}
+	var all []string
+	for _, name := range names {
+		all = append(all, namesOf(images, name)...)
+	}
+	_, err = n.ctr(ctx, nil, append([]string{"images", "remove"}, withAliases(images, all)...)...)
+	return err
 }

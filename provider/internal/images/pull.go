@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/containerd/platforms"
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/errdefs"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
@@ -74,66 +73,6 @@ func (n Node) Pull(ctx context.Context, ref string, abandon <-chan struct{}) err
 		}
 	}()
 	_, err := docker.Execute(ctx, n.engine, n.container.ID, input, "sh", "-c", pullScript, ref)
-	return err
-}
-
-// CopyTo gives another node an image under its name and its digest, without asking a registry.
-func (n Node) CopyTo(ctx context.Context, other Node, name string, platform oci.Platform) error {
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	images, err := n.Images(ctx)
-	if err != nil {
-		return err
-	}
-	export := append([]string{"ctr", "--namespace", "k8s.io", "images", "export", "-"}, namesOf(images, name)...)
-	return other.importFrom(ctx, platforms.Format(platform), func(archive io.Writer) error {
-		return docker.Stream(ctx, n.engine, n.container.ID, archive, export...)
-	})
-}
-
-// namesOf returns an image's name, and the one by digest that a pull gives it too.
-func namesOf(images map[string]string, name string) []string {
-	byDigest := imagename.Bare(name) + "@" + images[name]
-	if images[byDigest] == "" || byDigest == name {
-		return []string{name}
-	}
-	return []string{name, byDigest}
-}
-
-// importFrom imports the archive that write produces.
-func (n Node) importFrom(ctx context.Context, platform string, write func(io.Writer) error) error {
-	usage, err := n.ctr(ctx, nil, "images", "import", "--help")
-	if err != nil {
-		return err
-	}
-	archive, writer := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := write(writer)
-		writer.CloseWithError(err)
-		written <- err
-	}()
-	_, err = docker.Execute(ctx, n.engine, n.container.ID, archive, importCommand(usage, platform)...)
-	archive.Close()
-	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
-		return cause
-	}
-	return err
-}
-
-// Drop removes images, with the other names that would keep their layers.
-func (n Node) Drop(ctx context.Context, names []string) error {
-	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
-	defer cancel()
-	images, err := n.Images(ctx)
-	if err != nil {
-		return err
-	}
-	var all []string
-	for _, name := range names {
-		all = append(all, namesOf(images, name)...)
-	}
-	_, err = n.ctr(ctx, nil, append([]string{"images", "remove"}, withAliases(images, all)...)...)
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
@@ -49,6 +50,8 @@ type state struct {
 	own *pull
 	// ready holds the sources that are.
 	ready map[string]bool
+	// spreading counts, by image, the pulls and copies that are under way for nodes which may not run it.
+	spreading map[string]int
 	// guesses holds the images that were given to nodes which may not run them.
 	guesses map[*item][]string
 }
@@ -56,7 +59,7 @@ type state struct {
 // Start returns a run that waits for its images and its cluster. The caller closes it.
 func Start(ctx context.Context, cluster Cluster, log driver.Log) *Run {
 	r := &Run{cluster: cluster, log: log, changed: make(chan struct{})}
-	r.state = state{kubelets: newKubelets(), ready: map[string]bool{}, guesses: map[*item][]string{}}
+	r.state = state{kubelets: newKubelets(), ready: map[string]bool{}, spreading: map[string]int{}, guesses: map[*item][]string{}}
 	r.life, r.end = context.WithCancel(ctx)
 	r.pulling, r.stopPulling = context.WithCancel(r.life)
 	r.pullers.Go(func() { r.work(r.pulling) })
@@ -83,6 +86,11 @@ func (r *Run) ClusterIsUp(config *rest.Config, isNew bool) {
 			r.stopPulling()
 		}
 	})
+}
+
+// AwaitImage returns when no pod of an image could land on a node that would pull it a second time, or when ctx ends.
+func (r *Run) AwaitImage(ctx context.Context, ref string) {
+	_ = r.await(ctx, func() bool { return r.spreading[imagename.Full(ref)] == 0 }) // the pod can always pull for itself
 }
 
 // SourceIsReady says that all pods of a source have their nodes and their images.
@@ -153,8 +161,8 @@ func (r *Run) remind(ctx context.Context) {
 		slices.SortFunc(pulls, func(a, b pull) int { return a.began.Compare(b.began) })
 		told := map[string]bool{}
 		for _, p := range pulls {
-			if time.Since(p.began) >= reminderInterval/2 && !told[p.name()+p.node] {
-				told[p.name()+p.node] = true
+			if time.Since(p.began) >= reminderInterval/2 && !told[p.key()] {
+				told[p.key()] = true
 				r.log.Progress(p.goesOn(time.Now()))
 			}
 		}

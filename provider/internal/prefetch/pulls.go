@@ -26,9 +26,8 @@ func (p pull) name() string { return imagename.Full(p.ref) }
 
 func (p pull) String() string { return imagename.Short(p.ref) + " into " + p.node }
 
-func (p pull) ended(at time.Time) string {
-	return fmt.Sprintf("pulled %s in %.1fs", p, at.Sub(p.began).Seconds())
-}
+// key is the same for all who wait for one download.
+func (p pull) key() string { return p.name() + " " + p.node }
 
 func (p pull) goesOn(at time.Time) string {
 	return fmt.Sprintf("still pulling %s, after %s", p, words.Duration(at.Sub(p.began).Round(time.Second)))
@@ -41,10 +40,12 @@ type kubelets struct {
 	// tried holds the names of the images whose pull has ended in any way, and ran the nodes on which each was used.
 	tried map[string]bool
 	ran   map[string][]string
+	// told holds the pulls whose end has had its line, since several pods and the prefetch may wait for one.
+	told map[string]bool
 }
 
 func newKubelets() *kubelets {
-	return &kubelets{active: map[string]pull{}, tried: map[string]bool{}, ran: map[string][]string{}}
+	return &kubelets{active: map[string]pull{}, tried: map[string]bool{}, ran: map[string][]string{}, told: map[string]bool{}}
 }
 
 // quotedImage finds the image in a kubelet's message, since an event has no field for it.
@@ -67,16 +68,24 @@ func (k *kubelets) take(event *corev1.Event, at time.Time) (line string) {
 	case "Pulling":
 		k.active[container] = now
 	case "Pulled":
-		isFirst := !slices.Contains(k.ran[now.name()], now.node)
 		k.tried[now.name()] = true
-		if isFirst {
+		if !slices.Contains(k.ran[now.name()], now.node) {
 			k.ran[now.name()] = append(k.ran[now.name()], now.node)
 		}
-		if isFirst && wasPulling && at.Sub(earlier.began) >= worthTelling {
-			return earlier.ended(at)
+		if wasPulling && at.Sub(earlier.began) >= worthTelling {
+			return k.tell(earlier, at)
 		}
 	}
 	return ""
+}
+
+// tell returns the line for the end of a pull, or "" if that has had one.
+func (k *kubelets) tell(p pull, at time.Time) string {
+	if k.told[p.key()] {
+		return ""
+	}
+	k.told[p.key()] = true
+	return fmt.Sprintf("pulled %s in %.1fs", p, at.Sub(p.began).Seconds())
 }
 
 // nodesPulling returns those whose kubelets are pulling an image.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/getdeck/deck/internal/imagename"
+	"github.com/getdeck/deck/provider/internal/images"
 )
 
 // idleInstall is how long an install into a cluster that was there runs by itself. One that changes nothing is usually
@@ -77,19 +78,7 @@ func (r *Run) fetch(ctx context.Context, nodes *nodes, it *item) error {
 	if !r.cluster.CanCopy {
 		return r.pullIntoEach(ctx, nodes, it, sure)
 	}
-	targets := slices.Concat(sure, possible)
-	if len(targets) == 0 {
-		return errors.New("no node would run it")
-	}
-	pulled, err := r.pull(ctx, nodes, it, targets[0], len(sure) > 0)
-	if !pulled {
-		return err
-	}
-	r.change(func() { r.guesses[it] = possible })
-	for _, target := range targets[1:] {
-		r.pullers.Go(func() { r.copy(ctx, nodes, it, targets[0], target) })
-	}
-	return nil
+	return r.pullAndCopy(ctx, nodes, it, sure, possible)
 }
 
 // place waits for the cluster if the little that is known of its nodes until then doesn't settle where an image runs.
@@ -105,30 +94,70 @@ func (r *Run) place(ctx context.Context, nodes *nodes, it *item) (sure, possible
 
 func (r *Run) pullIntoEach(ctx context.Context, nodes *nodes, it *item, targets []string) error {
 	for _, target := range targets {
-		if _, err := r.pull(ctx, nodes, it, target, true); err != nil {
+		if err := r.awaitTurn(ctx, nodes.byName[target], it); err != nil {
+			return err
+		}
+		if err := r.pull(ctx, nodes.byName[target], it, true); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// pull waits its turn, and then pulls an image into one node, unless a kubelet has seen to it by then.
-// If that node isn't sure to run it, the pull gives way to a kubelet that pulls the same image into another.
-func (r *Run) pull(ctx context.Context, nodes *nodes, it *item, target string, isSure bool) (pulled bool, err error) {
-	node := nodes.byName[target]
+// pullAndCopy has the line carry an image once, however many nodes may run it.
+func (r *Run) pullAndCopy(ctx context.Context, nodes *nodes, it *item, sure, possible []string) error {
+	targets := slices.Concat(sure, possible)
+	if len(targets) == 0 {
+		return errors.New("no node would run it")
+	}
+	first := nodes.byName[targets[0]]
+	if err := r.awaitTurn(ctx, first, it); err != nil {
+		return err
+	}
+	if len(targets) == 1 {
+		return r.pull(ctx, first, it, true)
+	}
+	defer r.beginSpreading(it)()
+	if err := r.pull(ctx, first, it, len(sure) > 0); err != nil {
+		return err
+	}
+	r.change(func() { r.guesses[it] = possible })
+	for _, target := range targets[1:] {
+		end := r.beginSpreading(it)
+		r.pullers.Go(func() {
+			defer end()
+			r.copy(ctx, nodes, it, first.Name(), target)
+		})
+	}
+	return nil
+}
+
+func (r *Run) beginSpreading(it *item) (end func()) {
+	r.change(func() { r.spreading[it.name]++ })
+	return func() { r.change(func() { r.spreading[it.name]-- }) }
+}
+
+var errTooLate = errors.New("a pod has pulled it")
+
+// awaitTurn returns when a node can pull, and no kubelet is pulling.
+func (r *Run) awaitTurn(ctx context.Context, node images.Node, it *item) error {
 	if err := node.Await(ctx); err != nil {
-		return false, err
+		return err
 	}
 	var isTooLate bool
-	err = r.await(ctx, func() bool {
+	err := r.await(ctx, func() bool {
 		isTooLate = r.kubelets.tried[it.name]
 		return isTooLate || len(r.kubelets.active) == 0
 	})
-	if err != nil || isTooLate {
-		return false, err
+	if isTooLate {
+		return errTooLate
 	}
+	return err
+}
 
-	own := &pull{it.uses[0].Ref, target, time.Now()}
+// pull pulls an image into one node. If that isn't sure to run it, it gives way to a kubelet that pulls it into another.
+func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool) error {
+	own := &pull{it.uses[0].Ref, node.Name(), time.Now()}
 	r.change(func() { r.own = own })
 	defer r.change(func() { r.own = nil })
 	r.log.Progress(fmt.Sprintf("pulling %s, ahead of its pods", own))
@@ -138,17 +167,21 @@ func (r *Run) pull(ctx context.Context, nodes *nodes, it *item, target string, i
 	r.pullers.Go(func() {
 		isOvertaken := func() bool {
 			pulling := r.kubelets.nodesPulling(it.name)
-			return len(pulling) > 0 && !slices.Contains(pulling, target)
+			return len(pulling) > 0 && !slices.Contains(pulling, own.node)
 		}
 		if !isSure && r.await(watching, isOvertaken) == nil {
 			close(abandon)
 		}
 	})
 	if err := node.Pull(ctx, it.name, abandon); err != nil {
-		return false, err
+		return err
 	}
-	r.log.Progress(own.ended(time.Now()))
-	return true, nil
+	var line string
+	r.change(func() { line = r.kubelets.tell(*own, time.Now()) })
+	if line != "" {
+		r.log.Progress(line)
+	}
+	return nil
 }
 
 // copy runs beside the next pull, since it doesn't use the line.
