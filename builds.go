@@ -38,9 +38,11 @@ func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 	j.specs = nil
 	j.missingBuilds = map[string]error{}
 	for _, b := range j.Deck.Builds {
+		if j.CarriedBuild(b.Image) != "" {
+			continue
+		}
 		spec, err := j.BuildSpec(ctx, b)
 		switch {
-		case j.CarriedBuild(b.Image) != "":
 		case errors.Is(err, sources.ErrNoContext):
 			j.options.Warn(fmt.Sprintf("the image %s isn't built, since %v. The cluster has to pull it, unless the bundle is made with --images.", b.Image, err))
 		case err == nil:

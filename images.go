@@ -49,11 +49,19 @@ func (j *job) tagsToPin(uses []imageuse.Use) map[string]string {
 	return digests
 }
 
-// pullAhead gives the prefetch its images, unless the install first waits for others. supplyImages does that then.
+// pullAhead gives the prefetch its images. Those that are pinned by their tags come first, since the install waits for them.
 func (j *job) pullAhead(plan *installer.Plan) {
-	if uses := j.imagesOf(plan); len(j.tagsToPin(uses)) == 0 {
-		j.prefetch.SetImages(j.asPinned(uses))
+	uses := j.imagesOf(plan)
+	tags := j.tagsToPin(uses)
+	var queue []imageuse.Use
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		queue = append(queue, imageuse.Use{Ref: j.Target.Pins.Ref(name), OnEveryNode: true})
 	}
+	for _, use := range uses {
+		use.Ref = j.Target.Pins.Ref(use.Ref)
+		queue = append(queue, use)
+	}
+	j.prefetch.SetImages(queue)
 }
 
 // tellPrefetch passes each source that is ready on to the prefetch too.
@@ -64,15 +72,6 @@ func (j *job) tellPrefetch(progress func(installer.SourceStatus)) func(installer
 		}
 		progress(status)
 	}
-}
-
-func (j *job) asPinned(uses []imageuse.Use) []imageuse.Use {
-	for i, use := range uses {
-		if use.Place.TakesDigest() {
-			uses[i].Ref = j.Target.Pins.Ref(use.Ref)
-		}
-	}
-	return uses
 }
 
 // supplyImages gives the nodes what they must have before any pod starts: a bundle's images, and the pinned tags.
@@ -94,13 +93,7 @@ func (j *job) supplyImages(ctx context.Context, cluster *provider.Cluster, plan 
 	if len(tags) == 0 {
 		return nil
 	}
-	if err := j.Provider.PinTags(ctx, tags); err != nil {
-		return err
-	}
-	if j.prefetch != nil {
-		j.prefetch.SetImages(j.asPinned(uses))
-	}
-	return nil
+	return j.Provider.PinTags(ctx, tags)
 }
 
 // doWithoutNodes says what is lost in a cluster that deck only connects to.

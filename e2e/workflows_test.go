@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/getdeck/deck/internal/testenv"
+	"github.com/getdeck/deck/internal/testregistry"
 )
 
 func TestTheDemoAndAFirstDeckfileRun(t *testing.T) {
@@ -89,11 +90,9 @@ func upstream(u *user) (server *httptest.Server, layers *atomic.Int64) {
 		}
 		proxy.ServeHTTP(w, r)
 	}))
-	gateway := u.run("docker", "network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Subnet}}")
-	ip, _, err := net.ParseCIDR(strings.TrimSpace(gateway))
+	ip, err := testregistry.BridgeAddress()
 	must(u.t, err)
-	ip[len(ip)-1]++
-	server.Listener, err = net.Listen("tcp", ip.String()+":0")
+	server.Listener, err = net.Listen("tcp", ip+":0")
 	must(u.t, err)
 	server.Start()
 	u.t.Cleanup(server.Close)

@@ -66,6 +66,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": statusCommand, "kube": kubeCommand, "json": jsonCommand, "serve": serveCommand, "shared": sharedCommand, "listen": listenCommand,
+			"registry": registryCommand, "damage": damageCommand, "expand": expandCommand,
 		},
 	})
 }

@@ -39,11 +39,9 @@ func (d *Draft) AddBytes(data []byte) {
 	})
 }
 
-// Set returns the set of this one image, which calls begin before it is read.
-func (d *Draft) Set(begin func(Set)) Set {
-	set := Set{Images: []Image{d.Image}}
+// Set returns the set of this one image.
+func (d *Draft) Set() Set {
 	store := func(ctx context.Context, wants func(digest.Digest) bool, visit func(digest.Digest, io.Reader) error) error {
-		begin(set)
 		for _, blob := range d.Blobs {
 			if !wants(blob.Digest) {
 				continue
@@ -59,6 +57,5 @@ func (d *Draft) Set(begin func(Set)) Set {
 		}
 		return nil
 	}
-	set.Stores = []Store{store}
-	return set
+	return Set{Images: []Image{d.Image}, Stores: []Store{store}}
 }

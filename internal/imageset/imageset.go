@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
 
 	"github.com/containerd/platforms"
 	"github.com/opencontainers/go-digest"
@@ -49,8 +50,12 @@ func (i Image) IsValid() bool {
 
 // RunsOn reports whether a node of a platform runs the image without emulation.
 func (i Image) RunsOn(platform oci.Platform) bool {
-	own, err := platforms.Parse(i.Platform)
-	return err == nil && platforms.Only(platform).Match(own)
+	return platforms.Only(platform).Match(i.platform())
+}
+
+func (i Image) platform() oci.Platform {
+	parsed, _ := platforms.Parse(i.Platform) // IsValid has checked one from a file
+	return parsed
 }
 
 // IsIndex reports whether a media type is that of a list of manifests.
@@ -79,10 +84,12 @@ func (s Set) Only(keep func(Image) bool) Set {
 	return s
 }
 
-// For returns one image for each name: the one that runs on a platform, or else one that only emulation could
+// For returns one image for each name: the one that runs best on a platform, or else one that only emulation could
 // run. An index that lacks the platform is left out, since a node can do nothing with it.
 func (s Set) For(platform oci.Platform) Set {
 	native := s.Only(func(image Image) bool { return image.RunsOn(platform) })
+	best := platforms.Only(platform)
+	sort.SliceStable(native.Images, func(i, j int) bool { return best.Less(native.Images[i].platform(), native.Images[j].platform()) })
 	foreign := s.Only(func(image Image) bool { return !IsIndex(image.MediaType) })
 	chosen := Set{Stores: s.Stores}
 	for _, image := range slices.Concat(native.Images, foreign.Images) {

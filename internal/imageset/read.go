@@ -25,6 +25,9 @@ type Repository interface {
 	Open(ctx context.Context, blob digest.Digest) (io.ReadCloser, error)
 }
 
+// ErrNoPlatform says that an index lacks the platform that was asked for.
+var ErrNoPlatform = errors.New("it isn't made for")
+
 var errNoImage = errors.New("it isn't a container image in a format that deck reads")
 
 // Read returns what containerd takes of an image for a platform, given its index or its only manifest. It has no name
@@ -85,7 +88,7 @@ func bestPlatform(index oci.Index, wanted oci.Platform) (oci.Platform, error) {
 	case slices.ContainsFunc(index.Manifests, func(entry oci.Descriptor) bool { return entry.Platform == nil }):
 		return wanted, nil
 	}
-	return wanted, fmt.Errorf("it has no %s, only %s", platforms.Format(wanted), strings.Join(others, ", "))
+	return wanted, fmt.Errorf("%w %s, only for %s", ErrNoPlatform, platforms.Format(wanted), strings.Join(others, ", "))
 }
 
 // addSingle adds an image that has no index, and so names its platform only in its config.

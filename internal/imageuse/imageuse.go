@@ -38,7 +38,7 @@ const (
 	InWorkload Place = iota
 	// InField is one field of a custom object. Only the field's name suggests that it holds an image.
 	InField
-	// InParts is a custom object that has a name and a tag in fields of their own.
+	// InParts is a custom object that has a name and a tag in fields of their own, or a mere word such as ubuntu.
 	InParts
 	// Listed is an entry of the deck's images.
 	Listed

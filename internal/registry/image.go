@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -25,7 +24,7 @@ func (c *Client) Image(ctx context.Context, ref string, wanted []oci.Platform) (
 			return err
 		}
 		for _, platform := range wanted {
-			draft, err := imageset.Read(ctx, repository{c.puller, at.Context()}, root.Manifest, platform)
+			draft, err := imageset.Read(ctx, repository{c, at.Context()}, root.Manifest, platform)
 			if err != nil {
 				return err
 			}
@@ -41,12 +40,12 @@ func (c *Client) Image(ctx context.Context, ref string, wanted []oci.Platform) (
 
 // repository is an imageset.Repository.
 type repository struct {
-	puller *remote.Puller
+	client *Client
 	name.Repository
 }
 
 func (r repository) Manifest(ctx context.Context, manifest digest.Digest) ([]byte, error) {
-	found, err := r.puller.Get(ctx, r.Digest(manifest.String()))
+	found, err := r.client.puller.Get(ctx, r.Digest(manifest.String()))
 	if err != nil {
 		return nil, err
 	}
@@ -57,13 +56,13 @@ func (r repository) Open(ctx context.Context, blob digest.Digest) (io.ReadCloser
 	d := &download{}
 	d.ctx, d.cancel = context.WithCancelCause(ctx)
 	d.watchdog = time.AfterFunc(maxSilence, func() { d.cancel(fmt.Errorf("%s has stopped sending", r.RegistryStr())) })
-	layer, err := r.puller.Layer(d.ctx, r.Digest(blob.String()))
+	layer, err := r.client.puller.Layer(d.ctx, r.Digest(blob.String()))
 	if err == nil {
 		d.body, err = layer.Compressed()
 	}
 	if err != nil {
 		d.end()
-		return nil, errors.New(explain(r.RegistryStr(), err))
+		return nil, errors.New(r.client.explain(r.RegistryStr(), err))
 	}
 	return d, nil
 }

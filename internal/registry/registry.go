@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/getdeck/deck/internal/imagename"
+	"github.com/getdeck/deck/internal/imageset"
 )
 
 // maxSilence bounds the wait for a manifest, and for each next byte of a layer.
@@ -27,12 +31,19 @@ type Mirrors func(ctx context.Context, host, path string) []string
 type Client struct {
 	puller  *remote.Puller
 	mirrors Mirrors
+	// isAnonymous says that it withholds the user's logins.
+	isAnonymous bool
 }
 
-// New returns a client that asks the mirrors first, as a node does.
-func New(mirrors Mirrors) (*Client, error) {
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("deck"))
-	return &Client{puller, mirrors}, err
+// New returns a client that asks the mirrors first, as a node does. It logs in only if it is trusted: a Deckfile from
+// elsewhere could otherwise have the user's private images put into a report that goes back to its author.
+func New(mirrors Mirrors, isTrusted bool) (*Client, error) {
+	options := []remote.Option{remote.WithUserAgent("deck")}
+	if isTrusted {
+		options = append(options, remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	}
+	puller, err := remote.NewPuller(options...)
+	return &Client{puller, mirrors, !isTrusted}, err
 }
 
 // Digest returns what a tag stands for now. For an image of several platforms, that is the digest of its index.
@@ -59,20 +70,19 @@ func (c *Client) tryEach(ctx context.Context, ref string, try func(context.Conte
 	if err != nil {
 		return err
 	}
-	version := strings.TrimPrefix(named.String(), named.Name())
 	var failures []string
 	for _, address := range append(c.mirrors(ctx, reference.Domain(named), reference.Path(named)), named.Name()) {
-		at, err := parse(address + version)
+		at, err := locate(address, named)
 		if err != nil {
 			continue // a node passes such a mirror over too
 		}
 		bounded, cancel := context.WithTimeout(ctx, maxSilence)
 		err = try(bounded, at)
 		cancel()
-		if err == nil || ctx.Err() != nil {
-			return ctx.Err()
+		if err == nil || ctx.Err() != nil || errors.Is(err, imageset.ErrNoPlatform) {
+			return cmp.Or(ctx.Err(), err)
 		}
-		failures = append(failures, explain(at.Context().RegistryStr(), err))
+		failures = append(failures, c.explain(at.Context().RegistryStr(), err))
 	}
 	if len(failures) == 0 {
 		return errors.New("no registry takes such a name")
@@ -80,20 +90,35 @@ func (c *Client) tryEach(ctx context.Context, ref string, try func(context.Conte
 	return errors.New(strings.Join(failures, "; "))
 }
 
-func parse(address string) (name.Reference, error) {
-	if plain, isPlain := strings.CutPrefix(address, "http://"); isPlain {
-		return name.ParseReference(plain, name.Insecure)
+// locate returns an image's tag or digest in a repository. It cuts the host off by itself, since the library would take
+// one without a dot or a port for a user of Docker Hub.
+func locate(repository string, image reference.Named) (name.Reference, error) {
+	var options []name.Option
+	repository, isPlain := strings.CutPrefix(strings.TrimPrefix(repository, "https://"), "http://")
+	if isPlain {
+		options = append(options, name.Insecure)
 	}
-	return name.ParseReference(strings.TrimPrefix(address, "https://"))
+	host, path, _ := strings.Cut(repository, "/")
+	registry, err := name.NewRegistry(host, append(options, name.StrictValidation)...)
+	if err != nil {
+		return nil, err
+	}
+	if digest := imagename.Digest(image.String()); digest != "" {
+		return registry.Repo(path).Digest(digest), nil
+	}
+	return registry.Repo(path).Tag(imagename.Tag(image.String())), nil
 }
 
-func explain(host string, err error) string {
+func (c *Client) explain(host string, err error) string {
 	refusal, _ := errors.AsType[*transport.Error](err)
 	unanswered, _ := errors.AsType[*url.Error](err)
+	wantsLogin := refusal != nil && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden)
 	switch {
 	case refusal != nil && refusal.StatusCode == http.StatusNotFound:
 		return host + " doesn't have it"
-	case refusal != nil && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
+	case wantsLogin && c.isAnonymous:
+		return host + " doesn't have it, or wants your login, which a Deckfile from elsewhere gets only with --trust"
+	case wantsLogin:
 		return fmt.Sprintf("%s doesn't have it, or wants docker login %[1]s", host)
 	case errors.Is(err, context.DeadlineExceeded):
 		return host + " doesn't answer"

@@ -39,7 +39,6 @@ type Registry struct {
 
 	mutex     sync.Mutex
 	downloads []*Download
-	refused   int
 }
 
 // Download is one request for a blob.
@@ -84,13 +83,6 @@ func (r *Registry) TakeDownloads() (downloads []Download) {
 	return downloads
 }
 
-// Refused counts the requests for a private repository that came without its login.
-func (r *Registry) Refused() int {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return r.refused
-}
-
 // Artifact is an image or an index.
 type Artifact interface {
 	remote.Taggable
@@ -116,7 +108,6 @@ func (r *Registry) around(store http.Handler) http.Handler {
 		rest := strings.TrimPrefix(request.URL.Path, "/v2/")
 		user, password, _ := request.BasicAuth()
 		if strings.HasPrefix(rest, Private) && (user != User || password != Password) {
-			r.note(func() { r.refused++ })
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return

@@ -1,13 +1,12 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"io"
 	"slices"
-	"strings"
 
 	"github.com/getdeck/deck/deckfile"
-	"github.com/getdeck/deck/internal/build"
 	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/imageuse"
 )
@@ -68,23 +67,6 @@ func (w *Workspace) CarriedBuild(name string) string {
 	return ""
 }
 
-// BuildEnvironment identifies where the deck's builds go.
-func (w *Workspace) BuildEnvironment() build.Environment {
-	context, _ := w.Provider.Context() // connecting says what is wrong with it
-	return build.Environment{Context: context, Instance: w.Instance()}
-}
-
-// BuildSpec finds a build on disk. An included deck's gets the same tags whichever deck or instance includes it, so
-// that they don't restart each other's pods.
-func (w *Workspace) BuildSpec(ctx context.Context, b deckfile.Build) (spec build.Spec, err error) {
-	spec = build.Spec{Build: b, Environment: w.BuildEnvironment(), Deck: cmp.Or(b.IncludedFrom, w.Target.Namespace+"/"+w.Target.Name)}
-	if namespace, _, _ := strings.Cut(spec.Deck, "/"); w.ByContext() && namespace != w.Target.Namespace && !strings.Contains(namespace, w.Instance()) {
-		spec.Environment.Instance = ""
-	}
-	spec.Folder, spec.DockerfilePath, err = w.LocateBuild(ctx, b)
-	return spec, err
-}
-
 // CheckCarried reads all of a bundle's images, so that one that is damaged is refused before anything is made.
 func (w *Workspace) CheckCarried(ctx context.Context) error {
 	carried := w.Carried()
@@ -95,6 +77,9 @@ func (w *Workspace) CheckCarried(ctx context.Context) error {
 	err := carried.Check(ctx)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the archive is cut short")
 	}
 	return Usagef("%s: %w. Copy or make the bundle again", w.Origin, err)
 }

@@ -19,6 +19,9 @@ func (w *Workspace) TrustSources() error { return w.obtainTrust(nil, nil) }
 // TrustAll is TrustSources for the cluster block too.
 func (w *Workspace) TrustAll() error { return w.obtainTrust(w.Provider.Files(), w.Provider.Reaches()) }
 
+// IsTrusted reports whether the Deckfile is the user's own, or has been given --trust.
+func (w *Workspace) IsTrusted() bool { return !w.Foreign || w.options.Trust }
+
 func (w *Workspace) obtainTrust(clusterFiles, clusterRequests []string) error {
 	if w.options.Trust {
 		return nil

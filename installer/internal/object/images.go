@@ -16,6 +16,8 @@ type imageField struct {
 	nameKey, tagKey, registryKey string
 	// isVariable says that it is the value of an environment variable.
 	isVariable bool
+	// key is the one that leads to the holder.
+	key string
 	// isInList says that a list other than one of containers leads to it.
 	isInList bool
 }
@@ -108,10 +110,13 @@ func imageFieldsUnder(key string, value any) (fields []imageField) {
 			fields = append(fields, imageFieldsUnder(key, item)...)
 		}
 		for i := range fields {
-			fields[i].isInList = fields[i].isInList || key != "containers" && key != "initContainers"
+			fields[i].isInList = fields[i].isInList || !holdsContainers(key)
 		}
 	case map[string]any:
 		fields = imageFieldsIn(key, value)
+		for i := range fields {
+			fields[i].key = key
+		}
 		for innerKey, inner := range value {
 			fields = append(fields, imageFieldsUnder(innerKey, inner)...)
 		}
@@ -141,6 +146,8 @@ func imageFieldsIn(key string, holder map[string]any) (fields []imageField) {
 	}
 	return fields
 }
+
+func holdsContainers(key string) bool { return key == "containers" || key == "initContainers" }
 
 // speaksOfImage matches image, imageName, sidecarImage and WORKER_IMAGE, but not imagePullSecrets.
 func speaksOfImage(name string) bool {

@@ -3,6 +3,7 @@ package object
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +27,7 @@ func ImageUses(o *Object) (uses []imageuse.Use) {
 			use.Pod = &template.Spec
 		}
 		// In a custom object, a list usually holds steps or templates for later.
-		use.Later = field.isInList || startsNoPod(o)
+		use.Later = field.isInList || startsNoPod(o) || use.Place.IsGuess() && field.isMereWord()
 		uses = append(uses, use)
 	}
 	return uses
@@ -83,8 +84,20 @@ func runFields(o *Object) (fields []imageField) {
 
 // isPlausible wants a tag or a digest, but for a plain image field with no version that an operator might add to it.
 func (f imageField) isPlausible() bool {
-	isExact := imagename.Tag(f.ref()) != "" || imagename.Digest(f.ref()) != ""
-	return !f.isVariable && (isExact || f.nameKey == "image" && firstSet(f.holder, "version") == "")
+	isPlain := f.nameKey == "image" && firstSet(f.holder, "version") == ""
+	return !f.isVariable && !pushTarget.MatchString(f.key) && !pushTarget.MatchString(f.nameKey) && (f.isExact() || isPlain)
+}
+
+// pushTarget matches the names of fields that say where an image goes.
+var pushTarget = regexp.MustCompile(`^(output|destination)`)
+
+func (f imageField) isExact() bool {
+	return imagename.Tag(f.ref()) != "" || imagename.Digest(f.ref()) != ""
+}
+
+// isMereWord reports whether it may as well name the image of a virtual machine, as ubuntu does.
+func (f imageField) isMereWord() bool {
+	return !f.isExact() && !strings.Contains(f.ref(), "/") && !holdsContainers(f.key)
 }
 
 // ref returns the reference that the field's parts make up.
@@ -109,7 +122,7 @@ func (f imageField) place(o *Object) imageuse.Place {
 	switch {
 	case BuiltIn(KeyOf(o).Group):
 		return imageuse.InWorkload
-	case f.tagKey != "" || f.registryKey != "":
+	case f.tagKey != "" || f.registryKey != "" || f.isMereWord():
 		return imageuse.InParts
 	}
 	return imageuse.InField

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/containerd/platforms"
@@ -85,6 +86,11 @@ func (n Node) importFrom(ctx context.Context, platform string, write func(io.Wri
 	if err != nil {
 		return err
 	}
+	command := importCommand(usage, platform)
+	// Without this, containerd 2 unpacks for no platform but its own, and refuses an image that is to be emulated.
+	if strings.Contains(usage, "--local") {
+		command = slices.Insert(command, len(command)-1, "--local")
+	}
 	archive, writer := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
@@ -92,7 +98,7 @@ func (n Node) importFrom(ctx context.Context, platform string, write func(io.Wri
 		writer.CloseWithError(err)
 		written <- err
 	}()
-	_, err = docker.Execute(ctx, n.engine, n.container.ID, archive, importCommand(usage, platform)...)
+	_, err = docker.Execute(ctx, n.engine, n.container.ID, archive, command...)
 	archive.Close()
 	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return cause

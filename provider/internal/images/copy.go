@@ -38,7 +38,7 @@ func (n Node) CopyTo(ctx context.Context, other Node, name string, platform oci.
 	if err != nil {
 		return err
 	}
-	set := draft.Set(func(imageset.Set) {})
+	set := draft.Set()
 	return other.importFrom(ctx, draft.Platform, func(to io.Writer) error { return writeSet(ctx, to, set) })
 }
 

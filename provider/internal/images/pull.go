@@ -2,20 +2,13 @@ package images
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/errdefs"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
@@ -74,45 +67,4 @@ func (n Node) Pull(ctx context.Context, ref string, abandon <-chan struct{}) err
 	}()
 	_, err := docker.Execute(ctx, n.engine, n.container.ID, input, "sh", "-c", pullScript, ref)
 	return err
-}
-
-// PinTags makes each tag stand for a digest in every node. A pod that is given only the tag then runs that.
-func (l Loader) PinTags(ctx context.Context, digests map[string]string) error {
-	found, err := l.cluster.Nodes(ctx)
-	if err != nil {
-		return err
-	}
-	return docker.Each(found.Kubelets, func(container types.Container) error {
-		n := Node{found.Engine, container}
-		images, err := n.Images(ctx)
-		if err != nil {
-			return err
-		}
-		for _, name := range slices.Sorted(maps.Keys(digests)) {
-			if images[name] == digests[name] {
-				continue
-			}
-			if err := n.pinTag(ctx, l.spec.Log, name, digests[name]); err != nil && ctx.Err() == nil {
-				l.spec.Warn(fmt.Sprintf("the pin of %s doesn't hold, since a node can't pull it without a pod: %v.", imagename.Short(name), err))
-			}
-		}
-		return ctx.Err()
-	})
-}
-
-func (n Node) pinTag(ctx context.Context, log driver.Log, name, digest string) error {
-	began, pinned := time.Now(), imagename.Bare(name)+"@"+digest
-	log.Progress(fmt.Sprintf("pulling %s into %s, as it is pinned", imagename.Short(name), n.Name()))
-	if err := n.Pull(ctx, pinned, nil); err != nil {
-		return errors.New(lastWords(err))
-	}
-	log.Progress(fmt.Sprintf("pulled %s into %s in %.1fs", imagename.Short(name), n.Name(), time.Since(began).Seconds()))
-	_, err := n.ctr(ctx, nil, "images", "tag", "--force", pinned, name)
-	return err
-}
-
-// lastWords drops the layers that crictl and containerd wrap around what the registry said.
-func lastWords(err error) string {
-	text := strings.TrimSuffix(err.Error(), `"`)
-	return strings.TrimSpace(text[strings.LastIndex(text, ": ")+1:])
 }

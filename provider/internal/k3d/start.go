@@ -50,11 +50,11 @@ func (d *Driver) startNodes(ctx context.Context, quick bool) error {
 	if err != nil {
 		return err
 	}
-	return d.launch(ctx, cluster, opts, quick, unlock, nil)
+	return d.launch(ctx, cluster, opts, quick, unlock, func() {})
 }
 
 // launch starts the containers of a cluster, each with its address. It calls unlock once no other cluster can take
-// those. For a new cluster, it calls startCaches once no other container can.
+// those, and startCaches once no other container can.
 func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts, quick bool, unlock, startCaches func()) (err error) {
 	unlock = sync.OnceFunc(unlock)
 	defer unlock()
@@ -69,19 +69,18 @@ func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3d
 	if err != nil {
 		return err
 	}
-	var background sync.WaitGroup
-	defer background.Wait()
-	isNew, started := opts.Intent == k3dtypes.IntentClusterCreate, func(context.Context) {}
-	if placed.placeholders == nil {
-		unlock()
-	}
-	if isNew && placed.placeholders == nil {
-		startCaches = sync.OnceFunc(startCaches)
-		background.Go(startCaches)
-		started = func(ctx context.Context) {
-			startCaches() // that is, wait for them
+	isNew := opts.Intent == k3dtypes.IntentClusterCreate
+	var caches sync.WaitGroup
+	defer caches.Wait()
+	started := func(ctx context.Context) {
+		if isNew && placed.placeholders == nil {
+			caches.Wait() // an earlier pull would pass them by
 			d.allowPulls(ctx, cluster, opts)
 		}
+	}
+	if placed.placeholders == nil {
+		unlock()
+		caches.Go(startCaches)
 	} else if isNew {
 		d.spec.Warn(fmt.Sprintf("the Docker network %s was made without --subnet, so the nodes keep their addresses only when deck starts them.", cluster.Network.Name))
 	}
@@ -94,7 +93,7 @@ func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3d
 	if err != nil && quick {
 		return quickStartError{err}
 	}
-	if err == nil && isNew && placed.placeholders != nil {
+	if err == nil && placed.placeholders != nil {
 		startCaches()
 	}
 	return err

@@ -2,15 +2,12 @@ package prefetch
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"sync"
 
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/provider/internal/images"
 )
 
@@ -34,6 +31,8 @@ type nodes struct {
 	platform oci.Platform
 	// had holds the images that some node had at the start.
 	had map[string]bool
+	// wereUp says that the cluster was up by then. Otherwise its nodes may yet be made anew.
+	wereUp bool
 }
 
 // findNodes waits only for the first node's containerd. An agent's starts later, and has nothing until then.
@@ -45,13 +44,12 @@ func (r *Run) findNodes(ctx context.Context) (*nodes, error) {
 	if err != nil {
 		return nil, err
 	}
-	var isUp bool
-	r.read(func() { isUp = r.isUp })
 	found := &nodes{byName: map[string]images.Node{}, platform: platform, had: map[string]bool{}}
+	r.read(func() { found.wereUp = r.isUp })
 	for i, node := range all {
 		found.names = append(found.names, node.Name())
 		found.byName[node.Name()] = node
-		if i > 0 && !isUp {
+		if i > 0 && !found.wereUp {
 			continue
 		}
 		present, _ := node.Images(ctx) // a pull of what it has costs little
@@ -73,45 +71,4 @@ func (n *nodes) objects(described []corev1.Node) (objects []*corev1.Node) {
 		objects = append(objects, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 	}
 	return objects
-}
-
-// unused returns, by node, the images that it was given in vain. That shows once all of their sources are ready.
-func (s *state) unused() map[string][]string {
-	byNode := map[string][]string{}
-	for it, given := range s.guesses {
-		ran := s.kubelets.ran[it.name]
-		if len(ran) == 0 || slices.ContainsFunc(it.uses, func(use imageuse.Use) bool { return use.Source != "" && !s.ready[use.Source] }) {
-			continue
-		}
-		for _, node := range given {
-			if !slices.Contains(ran, node) {
-				byNode[node] = append(byNode[node], it.name)
-			}
-		}
-	}
-	return byNode
-}
-
-func (r *Run) dropUnused(ctx context.Context) {
-	var unused map[string][]string
-	r.change(func() {
-		unused = r.unused()
-		clear(r.guesses)
-	})
-	if len(unused) == 0 {
-		return
-	}
-	all, _, _ := r.cluster.Nodes(ctx) // what stays takes only space
-	var group sync.WaitGroup
-	defer group.Wait()
-	for _, node := range all {
-		if len(unused[node.Name()]) == 0 {
-			continue
-		}
-		group.Go(func() {
-			if err := node.Drop(ctx, unused[node.Name()]); err != nil {
-				r.log.Debug(fmt.Sprintf("%s keeps images that it doesn't run: %v", node.Name(), err))
-			}
-		})
-	}
 }

@@ -118,6 +118,15 @@ func (r *Run) change(change func()) {
 	r.changed = make(chan struct{})
 }
 
+// tell makes a change, and shows the line that it returns, if any.
+func (r *Run) tell(change func() string) {
+	var line string
+	r.change(func() { line = change() })
+	if line != "" {
+		r.log.Progress(line)
+	}
+}
+
 func (r *Run) read(read func()) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

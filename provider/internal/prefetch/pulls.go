@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/words"
@@ -20,6 +21,8 @@ type pull struct {
 	// ref is as its pod or the deck spells it.
 	ref, node string
 	began     time.Time
+	// pod is empty for a pull of the prefetch.
+	pod types.NamespacedName
 }
 
 func (p pull) name() string { return imagename.Full(p.ref) }
@@ -63,7 +66,7 @@ func (k *kubelets) take(event *corev1.Event, at time.Time) (line string) {
 	if quoted == nil {
 		return ""
 	}
-	now := pull{quoted[1], event.Source.Host, at}
+	now := pull{quoted[1], event.Source.Host, at, types.NamespacedName{Namespace: event.InvolvedObject.Namespace, Name: event.InvolvedObject.Name}}
 	switch event.Reason {
 	case "Pulling":
 		k.active[container] = now

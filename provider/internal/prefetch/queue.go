@@ -2,7 +2,6 @@ package prefetch
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -84,6 +83,6 @@ func fits(use imageuse.Use, node *corev1.Node) bool {
 
 // keepsPodsOut passes over the taints that a node has only while it starts.
 func keepsPodsOut(taint *corev1.Taint) bool {
-	isPassing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/")
+	isPassing := taint.Key == corev1.TaintNodeNotReady || taint.Key == "node.cloudprovider.kubernetes.io/uninitialized"
 	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !isPassing
 }

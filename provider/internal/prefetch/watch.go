@@ -3,9 +3,11 @@ package prefetch
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -22,6 +24,8 @@ const (
 // watch follows the events of all pods until ctx ends. In a cluster that isn't new, earlier ones may tell of pulls that
 // a stop has cut short, so those are left out.
 func (r *Run) watch(ctx context.Context, config *rest.Config, isNew bool) error {
+	config = rest.CopyConfig(config)
+	config.QPS = -1
 	client, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
@@ -40,18 +44,39 @@ func (r *Run) watch(ctx context.Context, config *rest.Config, isNew bool) error 
 		return err
 	}
 	defer watcher.Stop()
-	for change := range watcher.ResultChan() {
-		event, isEvent := change.Object.(*corev1.Event)
-		if !isEvent || change.Type == watch.Deleted {
-			continue
-		}
-		var line string
-		r.change(func() { line = r.kubelets.take(event, time.Now()) })
-		if line != "" {
-			r.log.Progress(line)
+	defer r.change(func() { clear(r.kubelets.active) })
+	checks := time.NewTicker(reminderInterval / 2)
+	defer checks.Stop()
+	for {
+		select {
+		case change, isOpen := <-watcher.ResultChan():
+			if !isOpen {
+				return errors.New("the watch has ended")
+			}
+			if event, isEvent := change.Object.(*corev1.Event); isEvent && change.Type != watch.Deleted {
+				r.tell(func() string { return r.kubelets.take(event, time.Now()) })
+			}
+		case <-checks.C:
+			r.forgetEndedPulls(ctx, client)
 		}
 	}
-	return errors.New("the watch has ended")
+}
+
+// forgetEndedPulls is for those whose last event is lost, as when their namespace is being deleted.
+func (r *Run) forgetEndedPulls(ctx context.Context, client corev1client.CoreV1Interface) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var active map[string]pull
+	r.read(func() { active = maps.Clone(r.kubelets.active) })
+	for container, p := range active {
+		if time.Since(p.began) < reminderInterval/2 {
+			continue
+		}
+		pod, err := client.Pods(p.pod.Namespace).Get(ctx, p.pod.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && pod.Status.Phase != corev1.PodPending {
+			r.change(func() { delete(r.kubelets.active, container) })
+		}
+	}
 }
 
 // readCluster returns the resource version from which to watch the events.

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/getdeck/deck/internal/imagename"
+	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/provider/internal/images"
 )
 
@@ -46,8 +48,6 @@ func (r *Run) fetchAll(ctx context.Context, queue []*item) (left []*item) {
 		return queue
 	}
 	for _, it := range queue {
-		var wasUp bool
-		r.read(func() { wasUp = r.isUp })
 		err := r.fetch(ctx, nodes, it)
 		if ctx.Err() != nil {
 			return nil
@@ -55,7 +55,7 @@ func (r *Run) fetchAll(ctx context.Context, queue []*item) (left []*item) {
 		if err != nil {
 			r.log.Debug(fmt.Sprintf("%s isn't pulled ahead: %v", imagename.Short(it.name), err))
 		}
-		if err != nil && !wasUp {
+		if err != nil && !nodes.wereUp {
 			left = append(left, it)
 		}
 	}
@@ -83,12 +83,13 @@ func (r *Run) fetch(ctx context.Context, nodes *nodes, it *item) error {
 
 // place waits for the cluster if the little that is known of its nodes until then doesn't settle where an image runs.
 func (r *Run) place(ctx context.Context, nodes *nodes, it *item) (sure, possible []string, err error) {
-	err = r.await(ctx, func() bool {
-		sure, possible = it.placement(nodes.objects(r.described))
-		// kind keeps pods off a control plane that has workers.
-		mayGuess := r.cluster.CanCopy || len(nodes.names) == 1
-		return r.isUp || mayGuess && len(sure)+len(possible) > 0
-	})
+	// kind keeps pods off a control plane that has workers.
+	mayGuess := r.cluster.CanCopy || len(nodes.names) == 1
+	sure, possible = it.placement(nodes.objects(nil))
+	if !mayGuess || len(sure)+len(possible) == 0 {
+		err = r.await(ctx, func() bool { return r.isUp })
+	}
+	r.read(func() { sure, possible = it.placement(nodes.objects(r.described)) })
 	return sure, possible, err
 }
 
@@ -122,13 +123,11 @@ func (r *Run) pullAndCopy(ctx context.Context, nodes *nodes, it *item, sure, pos
 		return err
 	}
 	r.change(func() { r.guesses[it] = possible })
-	for _, target := range targets[1:] {
-		end := r.beginSpreading(it)
-		r.pullers.Go(func() {
-			defer end()
-			r.copy(ctx, nodes, it, first.Name(), target)
-		})
-	}
+	end := r.beginSpreading(it)
+	r.pullers.Go(func() {
+		defer end()
+		r.copy(ctx, nodes, it, first, targets[1:])
+	})
 	return nil
 }
 
@@ -144,11 +143,9 @@ func (r *Run) awaitTurn(ctx context.Context, node images.Node, it *item) error {
 	if err := node.Await(ctx); err != nil {
 		return err
 	}
+	err := r.await(ctx, func() bool { return r.kubelets.tried[it.name] || len(r.kubelets.active) == 0 })
 	var isTooLate bool
-	err := r.await(ctx, func() bool {
-		isTooLate = r.kubelets.tried[it.name]
-		return isTooLate || len(r.kubelets.active) == 0
-	})
+	r.read(func() { isTooLate = r.kubelets.tried[it.name] })
 	if isTooLate {
 		return errTooLate
 	}
@@ -157,7 +154,7 @@ func (r *Run) awaitTurn(ctx context.Context, node images.Node, it *item) error {
 
 // pull pulls an image into one node. If that isn't sure to run it, it gives way to a kubelet that pulls it into another.
 func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool) error {
-	own := &pull{it.uses[0].Ref, node.Name(), time.Now()}
+	own := &pull{ref: it.uses[0].Ref, node: node.Name(), began: time.Now()}
 	r.change(func() { r.own = own })
 	defer r.change(func() { r.own = nil })
 	r.log.Progress(fmt.Sprintf("pulling %s, ahead of its pods", own))
@@ -176,21 +173,24 @@ func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool)
 	if err := node.Pull(ctx, it.name, abandon); err != nil {
 		return err
 	}
-	var line string
-	r.change(func() { line = r.kubelets.tell(*own, time.Now()) })
-	if line != "" {
-		r.log.Progress(line)
-	}
+	r.tell(func() string { return r.kubelets.tell(*own, time.Now()) })
 	return nil
 }
 
-// copy runs beside the next pull, since it doesn't use the line.
-func (r *Run) copy(ctx context.Context, nodes *nodes, it *item, from, to string) {
-	err := nodes.byName[to].Await(ctx)
-	if err == nil {
-		err = nodes.byName[from].CopyTo(ctx, nodes.byName[to], it.name, nodes.platform)
+// copy runs beside the next pull, since it doesn't use the line. It waits for the cluster, with which all nodes are up.
+func (r *Run) copy(ctx context.Context, nodes *nodes, it *item, from images.Node, targets []string) {
+	if r.await(ctx, func() bool { return r.isUp }) != nil {
+		return
 	}
-	if err != nil && ctx.Err() == nil {
-		r.log.Debug(fmt.Sprintf("%s isn't copied into %s: %v", imagename.Short(it.name), to, err))
+	image := imagename.Short(it.uses[0].Ref)
+	r.log.Progress(fmt.Sprintf("copying %s into %s", image, words.Some(targets, 3)))
+	var group sync.WaitGroup
+	defer group.Wait()
+	for _, target := range targets {
+		group.Go(func() {
+			if err := from.CopyTo(ctx, nodes.byName[target], it.name, nodes.platform); err != nil && ctx.Err() == nil {
+				r.log.Debug(fmt.Sprintf("%s isn't copied into %s: %v", image, target, err))
+			}
+		})
 	}
 }

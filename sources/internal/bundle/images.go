@@ -2,15 +2,19 @@ package bundle
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/internal/imageuse"
+	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/location"
@@ -51,6 +55,29 @@ func (b *Bundle) LockedImages() ([]imageuse.Locked, error) {
 	}
 	lock, err := fetch.ParseLock(location.LockName, b.Lock())
 	return lock.Images, err
+}
+
+// replaceInImageNames gives the images the names that the manifests now have for them, as when the password is postgres.
+func (d *Draft) replaceInImageNames(r *redact.Redactor) {
+	renamed := func(name string) string {
+		short := imagename.Of(name) + strings.TrimPrefix(name, imagename.Bare(name))
+		return cmp.Or(imagename.Full(r.Text(short)), name)
+	}
+	d.Images.Images = slices.Clone(d.Images.Images)
+	for i, image := range d.Images.Images {
+		d.Images.Images[i].Name = renamed(image.Name)
+		d.Images.Images[i].Build = r.Text(image.Build)
+	}
+	lock, err := fetch.ParseLock(location.LockName, d.Lock)
+	if err != nil || len(lock.Images) == 0 {
+		return
+	}
+	for i, pin := range lock.Images {
+		lock.Images[i].Image = renamed(pin.Image)
+	}
+	// The lock's text is redacted next, and must stay readable.
+	lock.Images = slices.DeleteFunc(lock.Images, func(pin imageuse.Locked) bool { return r.Text(pin.Image) != pin.Image })
+	d.Lock, _ = fetch.FormatLock(lock) // it was read from YAML
 }
 
 // walk reads the archive from its start.

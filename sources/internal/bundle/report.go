@@ -9,14 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/deckfile"
-	"github.com/getdeck/deck/internal/imageset"
-	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/compose"
-	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
-	"github.com/getdeck/deck/sources/internal/location"
 )
 
 // Report is what turns a draft into a report.
@@ -138,17 +134,7 @@ func (d *Draft) replaceSecrets(r *redact.Redactor) {
 		vars[r.Text(name)] = r.Variable(name, value)
 	}
 	d.Vars = vars
-	d.replaceInLock(r)
-	// An image whose name holds a secret goes by another in the manifests now.
-	d.Images = d.Images.Only(func(image imageset.Image) bool { return r.Text(image.Name) == image.Name })
-}
-
-// replaceInLock leaves a lock that can still be read, since a replay goes by its images.
-func (d *Draft) replaceInLock(r *redact.Redactor) {
-	if lock, err := fetch.ParseLock(location.LockName, d.Lock); err == nil && len(lock.Images) > 0 {
-		lock.Images = slices.DeleteFunc(lock.Images, func(pin imageuse.Locked) bool { return r.Text(pin.Image+" "+pin.Digest) != pin.Image+" "+pin.Digest })
-		d.Lock, _ = fetch.FormatLock(lock) // it was read from YAML
-	}
+	d.replaceInImageNames(r)
 	d.Lock = []byte(r.Text(string(d.Lock)))
 }
 

@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/containerd/platforms"
 	"github.com/docker/go-units"
+	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
@@ -22,29 +22,6 @@ import (
 	"github.com/getdeck/deck/internal/registry"
 	"github.com/getdeck/deck/internal/words"
 )
-
-// ownPlatform is that of this machine's nodes, which run Linux whatever the machine does.
-var ownPlatform = platforms.Normalize(oci.Platform{OS: "linux", Architecture: runtime.GOARCH})
-
-var architectures = []string{"amd64", "arm64", "arm", "386", "ppc64le", "riscv64", "s390x"}
-
-// ParsePlatforms reads the values of --platform. With none, it returns this machine's.
-func ParsePlatforms(values []string) (parsed []oci.Platform, err error) {
-	if len(values) == 0 {
-		return []oci.Platform{ownPlatform}, nil
-	}
-	for value := range strings.SplitSeq(strings.Join(values, ","), ",") {
-		platform, err := platforms.Parse("linux/" + strings.TrimPrefix(value, "linux/"))
-		if err != nil || !slices.Contains(architectures, platform.Architecture) {
-			return nil, fmt.Errorf("--platform takes that of a node, such as linux/amd64 or linux/arm64, but is %q", value)
-		}
-		platform = platforms.Normalize(platform)
-		if !slices.ContainsFunc(parsed, platforms.OnlyStrict(platform).Match) {
-			parsed = append(parsed, platform)
-		}
-	}
-	return parsed, nil
-}
 
 // Request says what to gather.
 type Request struct {
@@ -85,7 +62,7 @@ type gathering struct {
 // Gather looks the images up, and builds those that the deck builds. The caller closes the result, also after an error.
 func (f Finder) Gather(ctx context.Context, images []*Image, request Request) (_ *Gathered, err error) {
 	g := &gathering{Finder: f, Request: request, Gathered: &Gathered{}}
-	g.client, err = registry.New(f.Provider.Mirrors)
+	g.client, err = registry.New(f.Provider.Mirrors, f.IsTrusted())
 	if err != nil {
 		return g.Gathered, err
 	}
@@ -125,10 +102,8 @@ func (g *gathering) take(image *Image, set imageset.Set, problem error) error {
 		g.Warn(fmt.Sprintf("the image %s%s is left out: %v", image.Image, image.where(), words.Sentence(problem.Error())))
 		g.LeftOut = append(g.LeftOut, image.Image)
 		return nil
-	case image.Origin == Registry && !g.Offline:
-		return fmt.Errorf("can't get the image %s%s: %w. %s", image.Image, image.where(), problem, localAdvice)
 	}
-	return fmt.Errorf("can't get the image %s%s: %w", image.Image, image.where(), problem)
+	return image.failure("get", problem)
 }
 
 func (g *gathering) warnOfLimits(image *Image, set imageset.Set) {
@@ -147,7 +122,11 @@ func (g *gathering) gather(ctx context.Context, image *Image) (imageset.Set, err
 	held := g.Carried().Only(func(held imageset.Image) bool { return cmp.Or(held.Build, held.Name) == image.name })
 	isLacking := func(platform oci.Platform) bool { return len(held.For(platform).Images) == 0 }
 	if !slices.ContainsFunc(g.Platforms, isLacking) {
-		return imageset.Set{Images: held.Images}, nil // Gather adds the bundle's store once
+		var set imageset.Set // Gather adds the bundle's store once
+		for _, platform := range g.Platforms {
+			set.Images = append(set.Images, held.For(platform).Images...)
+		}
+		return set, nil
 	}
 	var drafts []*imageset.Draft
 	var err error
@@ -167,11 +146,20 @@ func (g *gathering) gather(ctx context.Context, image *Image) (imageset.Set, err
 	var set imageset.Set
 	for _, draft := range drafts {
 		draft.Name = cmp.Or(draft.Name, image.name)
-		set.Add(draft.Set(func(own imageset.Set) {
-			g.Info(fmt.Sprintf("adding %s for %s: %s", image.Image, draft.Platform, units.HumanSizeWithPrecision(float64(own.Size()), 3)))
-		}))
+		own := draft.Set()
+		line := fmt.Sprintf("adding %s for %s: %s", image.Image, draft.Platform, units.HumanSizeWithPrecision(float64(own.Size()), 3))
+		own.Stores = []imageset.Store{g.announced(line, own.Stores[0])}
+		set.Add(own)
 	}
 	return set, nil
+}
+
+// announced returns a store that has a line shown when its turn comes.
+func (g *gathering) announced(line string, store imageset.Store) imageset.Store {
+	return func(ctx context.Context, wants func(digest.Digest) bool, visit func(digest.Digest, io.Reader) error) error {
+		g.Info(line)
+		return store(ctx, wants, visit)
+	}
 }
 
 func (g *gathering) fromRegistry(ctx context.Context, image *Image) ([]*imageset.Draft, error) {
@@ -181,6 +169,7 @@ func (g *gathering) fromRegistry(ctx context.Context, image *Image) ([]*imageset
 	at := func(digest string) string { return imagename.Bare(image.name) + "@" + digest }
 	switch {
 	case imagename.Digest(image.name) != "":
+		return g.client.Image(ctx, image.name, g.Platforms)
 	case image.Digest != "":
 		return g.client.Image(ctx, at(image.Digest), g.Platforms)
 	case g.ForReport && image.running != "":

@@ -3,11 +3,14 @@ package images
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/imagename"
+	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
@@ -69,6 +72,17 @@ func (i *Image) where() string {
 	return " of source " + strconv.Quote(i.Sources[0])
 }
 
+var errOffline = errors.New("--offline forbids asking its registry")
+
+// failure says that deck can't do something with the image.
+func (i *Image) failure(verb string, cause error) error {
+	err := fmt.Errorf("can't %s the image %s%s: %w", verb, i.Image, i.where(), cause)
+	if i.Origin == Registry && !errors.Is(cause, errOffline) && !errors.Is(cause, imageset.ErrNoPlatform) {
+		return fmt.Errorf("%w. If only your Docker has it, list it under cluster.images", err)
+	}
+	return err
+}
+
 // list is a deck's images, in the order of need.
 type list struct {
 	Finder
@@ -83,8 +97,14 @@ func (f Finder) List(ctx context.Context, plan *installer.Plan) ([]*Image, error
 			return nil, err
 		}
 	}
-	for _, ref := range slices.Concat(f.Deck.Images, f.LocalImages()) {
-		l.add(imageuse.Use{Ref: ref, Place: imageuse.Listed}).Listed = slices.Contains(f.Deck.Images, ref)
+	for _, ref := range f.Deck.Images {
+		image := l.add(imageuse.Use{Ref: ref, Place: imageuse.Listed})
+		image.Listed = true
+	}
+	for _, ref := range f.LocalImages() {
+		if imagename.Full(ref) != "" { // get says what is wrong with any other
+			l.add(imageuse.Use{Ref: ref, Place: imageuse.Listed})
+		}
 	}
 	l.learn(ctx)
 	return l.images, ctx.Err()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/containerd/platforms"
@@ -84,9 +85,9 @@ func (g *gathering) fromBuilds(ctx context.Context, name string) (drafts []*imag
 
 func (g *gathering) fromClusterImages(ctx context.Context, name string) ([]*imageset.Draft, error) {
 	switch {
-	case g.Foreign && !g.Provider.LoadsImages():
-		// Only a provider that loads them has had the user asked.
-		return nil, errors.New("a Deckfile from elsewhere gets cluster.images from your Docker only with --provider k3d or kind")
+	case !g.IsTrusted() && (!g.Provider.LoadsImages() || slices.Contains(g.Carried().Names(), name)):
+		// The user has been asked only about those that the provider would load.
+		return nil, errors.New("a Deckfile from elsewhere gets it from your Docker only with --trust")
 	case imagename.Digest(name) != "":
 		return nil, errors.New("docker save doesn't keep its digest. Take it out of cluster.images, or name it by a tag")
 	}

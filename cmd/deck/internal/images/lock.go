@@ -34,7 +34,7 @@ func (f Finder) Lock(ctx context.Context, known []imageuse.Locked, update bool) 
 	if err != nil {
 		return nil, err
 	}
-	client, err := registry.New(f.Provider.Mirrors)
+	client, err := registry.New(f.Provider.Mirrors, f.IsTrusted())
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (f Finder) resolve(ctx context.Context, client *registry.Client, r *request
 	case err == nil || ctx.Err() != nil:
 		return digest, nil
 	case r.isRequired:
-		return "", fmt.Errorf("can't pin the image %s%s: %w. %s", r.Image.Image, r.where(), err, localAdvice)
+		return "", r.failure("pin", err)
 	case r.Digest != "":
 		f.Warn(fmt.Sprintf("the image %s%s keeps its pin: %v.", r.Image.Image, r.where(), err))
 		return r.Digest, nil
@@ -77,10 +77,6 @@ func (f Finder) resolve(ctx context.Context, client *registry.Client, r *request
 	f.Warn(fmt.Sprintf("the image %s%s isn't pinned: %v.", r.Image.Image, r.where(), err))
 	return "", nil
 }
-
-const localAdvice = "Correct it, or if only your Docker has it, list it under cluster.images"
-
-var errOffline = errors.New("--offline forbids asking its registry")
 
 func (f Finder) requests(ctx context.Context) (requests []*request, err error) {
 	note := func(image *Image, deck string, isRequired bool) {

@@ -95,6 +95,9 @@ func (f findings) markdown(w *workspace.Workspace, version string, written Writt
 	}
 	block("The state when this was made", f.now)
 	block("To replay", strings.Join(slices.Concat([]string{"deck get", filepath.Base(written.Path)}, f.last.Flags), " "))
+	if len(written.Images) > 0 {
+		text.WriteString("\nIt carries images, so it needs a deck that has the command `images`.\n")
+	}
 	if len(f.evidence.Files) > 0 {
 		text.WriteString("\nThe archive's `report/` folder has the events, and the logs of failing pods.\n")
 	}
