@@ -44,7 +44,9 @@ func (j *job) locateBuilds(ctx context.Context, plan *installer.Plan) error {
 		spec, err := j.BuildSpec(ctx, b)
 		switch {
 		case errors.Is(err, sources.ErrNoContext):
-			j.options.Warn(fmt.Sprintf("the image %s isn't built, since %v. The cluster has to pull it, unless the bundle is made with --images.", b.Image, err))
+			if plan == nil || slices.Contains(plan.Builds(), b.Image) {
+				j.options.Warn(fmt.Sprintf("the image %s isn't built, since %v. The cluster has to pull it, unless the bundle is made with --images.", b.Image, err))
+			}
 		case err == nil:
 			j.specs = append(j.specs, spec)
 		case plan == nil && len(j.options.Only) == 0 || plan != nil && slices.Contains(plan.Builds(), b.Image):

@@ -125,8 +125,12 @@ func (j *job) warnOfUnpinned(uses []imageuse.Use) {
 			names = append(names, use.Name())
 		}
 	}
+	advice := " Run deck lock to add it."
+	if j.Foreign {
+		advice = ""
+	}
 	if len(names) > 0 {
-		j.options.Warn(fmt.Sprintf("deck.lock doesn't pin the image %s. Run deck lock to add it.", someImages(names)))
+		j.options.Warn(fmt.Sprintf("deck.lock doesn't pin the image %s.%s", someImages(names), advice))
 	}
 }
 

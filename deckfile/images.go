@@ -10,7 +10,7 @@ func (p *parser) images(deck *yaml.Node) (images []string) {
 	for _, n := range p.list(deck, "images") {
 		ref := p.scalar(n, "an entry of images")
 		if n.Kind == yaml.ScalarNode && imagename.Full(ref) == "" {
-			p.errorf(n, "%q isn't an image, such as rabbitmq:4.1 or registry.example.com/shop:1. Its name must be in lower case.", ref)
+			p.errorf(n, "%q isn't an image. Write a name in lower case and a tag, as in rabbitmq:4.1 or registry.example.com/shop:1.", ref)
 		}
 		images = append(images, ref)
 	}

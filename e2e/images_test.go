@@ -94,13 +94,14 @@ func TestImagesArePulledAheadInOrderAndOnce(t *testing.T) {
 {apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: "0 0 29 2 *", jobTemplate: {spec: {template: {
   spec: {restartPolicy: Never, containers: [{name: c, image: "images.test/nightly:1"}]}}}}}}
 `)
-	get := u.start("get", dir, "--wait")
+	get := u.start("get", dir, "--wait", "--debug")
 	// Neither pod can exist before the gate opens.
 	get.await("pulled images.test/third:1", "pulled images.test/placed:1 into k3d-e2e-ahead-agent-0")
 	kube := u.kube("", "default")
 	kube.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: go}}")
 	must(t, get.command.Wait())
-	lacks(t, get.String(), "second:1 into k3d-e2e-ahead-server-0, ahead", "warning")
+	lacks(t, get.String(), "second:1 isn't pulled ahead", "warning: ")
+	contains(t, get.String(), "windows:1 isn't pulled ahead: no node would run it")
 	testenv.Equal(t, strings.Join(registry.layers(), " "), "first private/second third placed")
 
 	for _, node := range []string{"k3d-e2e-ahead-server-0", "k3d-e2e-ahead-agent-0"} {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/getdeck/deck/deckfile"
@@ -60,6 +61,7 @@ func (p *Project) WriteLockWithImages(ctx context.Context, file *deckfile.Deckfi
 	if err != nil {
 		return LockResult{}, err
 	}
+	images = slices.DeleteFunc(images, func(image imageuse.Locked) bool { return image.Digest == "" })
 	return p.saveLock(fetch.Lock{Pins: p.resolver.Fetcher.Used(), Images: images})
 }
 
@@ -97,10 +99,24 @@ func (p *Project) readLock(ctx context.Context) error {
 		return err
 	}
 	if !p.Foreign {
-		lock, _ := p.lockBeside(ctx, p.resolver) // one that is damaged is about to be replaced
-		p.lockedImages = slices.DeleteFunc(lock.Images, func(image imageuse.Locked) bool { return image.Inherited })
+		p.lockedImages = p.imagesToRenew(ctx)
 	}
 	return nil
+}
+
+var imageLine = regexp.MustCompile(`(?m)^ *- image: (\S+)`)
+
+// imagesToRenew returns the own images of a lock that is about to be replaced. Of a damaged one, as after a merge,
+// it returns only the names, which are enough to go on pinning.
+func (p *Project) imagesToRenew(ctx context.Context) (images []imageuse.Locked) {
+	if lock, err := p.lockBeside(ctx, p.resolver); err == nil {
+		return slices.DeleteFunc(lock.Images, func(image imageuse.Locked) bool { return image.Inherited })
+	}
+	text, _ := p.resolver.ReadIn(ctx, p.resolver.Base, location.LockName)
+	for _, line := range imageLine.FindAllSubmatch(text, -1) {
+		images = append(images, imageuse.Locked{Image: string(line[1])})
+	}
+	return images
 }
 
 // pinsOfIncluded returns those of an included Deckfile's lock, unless the project's own has settled everything.

@@ -62,7 +62,7 @@ func (c *invocation) bundle(ctx context.Context) error {
 		if len(written.Secrets) > 0 {
 			c.Warn("the bundle holds Secret " + words.Some(written.Secrets, 5) + ", readable unless SOPS encrypted it. deck report writes one to share.")
 		}
-		c.warnOfBuildsLeftOut(w)
+		c.warnOfImagesLeftOut(w)
 		c.Print("Wrote %s. deck get %[1]s replays it.", written.Path)
 		c.printCarried(w, written)
 		return nil
@@ -80,7 +80,7 @@ func (c *invocation) report(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.warnOfBuildsLeftOut(w)
+		c.warnOfImagesLeftOut(w)
 		c.Print("Wrote %s. Its report.md is for pasting into a tracker: tar -xzOf %[1]s report.md", written.Path)
 		c.printCarried(w, written)
 		if len(written.Replaced) > 0 {
@@ -94,8 +94,13 @@ func (c *invocation) report(ctx context.Context) error {
 	})
 }
 
-func (c *invocation) warnOfBuildsLeftOut(w *workspace.Workspace) {
-	if len(w.Deck.Builds) > 0 && !c.withImages {
+func (c *invocation) warnOfImagesLeftOut(w *workspace.Workspace) {
+	switch {
+	case c.withImages:
+		return
+	case len(w.Carried().Images) > 0:
+		c.Warn("the new archive has none of the images that the bundle carries. --images adds them.")
+	case len(w.Deck.Builds) > 0:
 		c.Warn("the bundle holds no build, so a replay has to pull those images under the names that the manifests give them. --images adds them.")
 	}
 }

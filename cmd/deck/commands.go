@@ -61,7 +61,7 @@ func commands() []command {
 		{"gc", "", "Remove the environments that are past their --ttl", []string{"deck gc", "deck gc --dry-run"}, "dry-run no-input no-hooks", nil, (*invocation).gc},
 		{"lock", "[LOCATION]", "Pin every remote source in deck.lock, and cache it",
 			[]string{"deck lock", "deck lock --images", "deck lock --update"}, clusterFlags + "update images", nil, (*invocation).lock},
-		{"bundle", "[LOCATION]", "Write one file that replays a deck with no network",
+		{"bundle", "[LOCATION]", "Write one file that replays a deck, with its sources and perhaps its images",
 			[]string{"deck bundle --file shop.tgz", "deck bundle --images --platform linux/amd64,linux/arm64", "deck get shop.tgz"}, clusterFlags + "file images platform", nil, (*invocation).bundle},
 		{"report", "[LOCATION]", "Write a bundle to share, with what went wrong and without secrets",
 			[]string{"deck report --file bug.tgz", "deck report --images"}, clusterFlags + "file images platform", nil, (*invocation).report},

@@ -86,7 +86,7 @@ func (c *invocation) printCarried(w *workspace.Workspace, written report.Written
 	for _, platform := range c.platforms {
 		names = append(names, platforms.Format(platform))
 	}
-	c.Print("\nIt carries %s for %s. A replay still needs:", words.Count(len(written.Images), "image"), strings.Join(names, " and "))
+	c.Print("\nIt carries %s. A replay on %s still needs:", words.Count(len(written.Images), "image"), strings.Join(names, " and "))
 	if w.Provider.Kind == "kind" {
 		c.Print("  kind's node image, which Docker pulls if it lacks it")
 	} else {
@@ -95,6 +95,9 @@ func (c *invocation) printCarried(w *workspace.Workspace, written report.Written
 	}
 	if !w.Provider.LoadsImages() {
 		c.Print("  --provider k3d, since the Deckfile has no cluster that deck can load images into")
+	}
+	for _, image := range written.Emulated {
+		c.Print("  emulation for %s", image)
 	}
 	for _, image := range written.LeftOut {
 		c.Print("  %s, which is left out", image)

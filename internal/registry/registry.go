@@ -70,7 +70,7 @@ func (c *Client) tryEach(ctx context.Context, ref string, try func(context.Conte
 	if err != nil {
 		return err
 	}
-	var failures []string
+	var failed failure
 	for _, address := range append(c.mirrors(ctx, reference.Domain(named), reference.Path(named)), named.Name()) {
 		at, err := locate(address, named)
 		if err != nil {
@@ -82,13 +82,27 @@ func (c *Client) tryEach(ctx context.Context, ref string, try func(context.Conte
 		if err == nil || ctx.Err() != nil || errors.Is(err, imageset.ErrNoPlatform) {
 			return cmp.Or(ctx.Err(), err)
 		}
-		failures = append(failures, c.explain(at.Context().RegistryStr(), err))
+		refusal, wasRefused := errors.AsType[*transport.Error](err)
+		failed.wasRefused = failed.wasRefused || wasRefused && refusal.StatusCode < http.StatusTooManyRequests
+		failed.reasons = append(failed.reasons, c.explain(at.Context().RegistryStr(), err))
 	}
-	if len(failures) == 0 {
-		return errors.New("no registry takes such a name")
-	}
-	return errors.New(strings.Join(failures, "; "))
+	return failed
 }
+
+// ErrAbsent matches the error for an image that a registry doesn't have. Many don't tell that from a missing login.
+var ErrAbsent = errors.New("no registry has the image")
+
+// failure is what each place has said.
+type failure struct {
+	reasons    []string
+	wasRefused bool
+}
+
+func (f failure) Error() string {
+	return cmp.Or(strings.Join(f.reasons, "; "), "no registry takes such a name")
+}
+
+func (f failure) Is(target error) bool { return f.wasRefused && target == ErrAbsent }
 
 // locate returns an image's tag or digest in a repository. It cuts the host off by itself, since the library would take
 // one without a dot or a port for a user of Docker Hub.
@@ -119,7 +133,7 @@ func (c *Client) explain(host string, err error) string {
 	case wantsLogin && c.isAnonymous:
 		return host + " doesn't have it, or wants your login, which a Deckfile from elsewhere gets only with --trust"
 	case wantsLogin:
-		return fmt.Sprintf("%s doesn't have it, or wants docker login %[1]s", host)
+		return fmt.Sprintf("%s doesn't have it, or wants another login: docker login %[1]s", host)
 	case errors.Is(err, context.DeadlineExceeded):
 		return host + " doesn't answer"
 	case unanswered != nil:

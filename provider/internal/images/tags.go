@@ -38,7 +38,7 @@ func (l Loader) PinTags(ctx context.Context, digests map[string]string) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			l.spec.Warn(fmt.Sprintf("the pin of %s doesn't hold, since a node can't pull it without a pod: %s.", imagename.Short(name), rootCause(err)))
+			l.spec.Warn(fmt.Sprintf("the pin of %s doesn't hold, since the nodes can't pull its digest: %s. If that is gone, run deck lock --update.", imagename.Short(name), rootCause(err)))
 		}
 	}
 	return nil

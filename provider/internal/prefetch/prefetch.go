@@ -45,13 +45,13 @@ type state struct {
 	canPull, isUp bool
 	// described holds the Node objects, once the cluster is up.
 	described []corev1.Node
-	kubelets  *kubelets
-	// own is the pull that this run is making, or nil.
-	own *pull
+	pulls     *tracker
 	// ready holds the sources that are.
 	ready map[string]bool
-	// spreading counts, by image, the pulls and copies that are under way for nodes which may not run it.
-	spreading map[string]int
+	// due holds the images whose objects are being written, or have been.
+	due map[string]bool
+	// spreading holds the images that are being pulled into one node, and copied from there.
+	spreading map[string]bool
 	// guesses holds the images that were given to nodes which may not run them.
 	guesses map[*item][]string
 }
@@ -59,7 +59,7 @@ type state struct {
 // Start returns a run that waits for its images and its cluster. The caller closes it.
 func Start(ctx context.Context, cluster Cluster, log driver.Log) *Run {
 	r := &Run{cluster: cluster, log: log, changed: make(chan struct{})}
-	r.state = state{kubelets: newKubelets(), ready: map[string]bool{}, spreading: map[string]int{}, guesses: map[*item][]string{}}
+	r.state = state{pulls: newTracker(), ready: map[string]bool{}, due: map[string]bool{}, spreading: map[string]bool{}, guesses: map[*item][]string{}}
 	r.life, r.end = context.WithCancel(ctx)
 	r.pulling, r.stopPulling = context.WithCancel(r.life)
 	r.pullers.Go(func() { r.work(r.pulling) })
@@ -90,7 +90,9 @@ func (r *Run) ClusterIsUp(config *rest.Config, isNew bool) {
 
 // AwaitImage returns when no pod of an image could land on a node that would pull it a second time, or when ctx ends.
 func (r *Run) AwaitImage(ctx context.Context, ref string) {
-	_ = r.await(ctx, func() bool { return r.spreading[imagename.Full(ref)] == 0 }) // the pod can always pull for itself
+	name := imagename.Full(ref)
+	r.change(func() { r.due[name] = true })
+	_ = r.await(ctx, func() bool { return !r.spreading[name] }) // the pod can always pull for itself
 }
 
 // SourceIsReady says that all pods of a source have their nodes and their images.
@@ -162,9 +164,9 @@ func (r *Run) remind(ctx context.Context) {
 		}
 		var pulls []pull
 		r.read(func() {
-			pulls = slices.Collect(maps.Values(r.kubelets.active))
-			if r.own != nil {
-				pulls = append(pulls, *r.own)
+			pulls = slices.Collect(maps.Values(r.pulls.active))
+			if r.pulls.ahead != nil {
+				pulls = append(pulls, *r.pulls.ahead)
 			}
 		})
 		slices.SortFunc(pulls, func(a, b pull) int { return a.began.Compare(b.began) })

@@ -13,7 +13,7 @@ import (
 	"github.com/getdeck/deck/internal/words"
 )
 
-// worthTelling is how long a kubelet's pull must take to get a line. A shorter one has only checked a tag.
+// worthTelling is how long a pull must take to get a line. A shorter one of a kubelet has only checked a tag.
 const worthTelling = time.Second
 
 // pull is one that is under way.
@@ -36,10 +36,12 @@ func (p pull) goesOn(at time.Time) string {
 	return fmt.Sprintf("still pulling %s, after %s", p, words.Duration(at.Sub(p.began).Round(time.Second)))
 }
 
-// kubelets is what the events of pods say of their images.
-type kubelets struct {
+// tracker holds the pulls in the nodes. Those of the kubelets show in the events of pods.
+type tracker struct {
 	// active holds the pulls by their pod and container.
 	active map[string]pull
+	// ahead is the pull that the prefetch is making, or nil. A kubelet may join it.
+	ahead *pull
 	// tried holds the names of the images whose pull has ended in any way, and ran the nodes on which each was used.
 	tried map[string]bool
 	ran   map[string][]string
@@ -47,20 +49,20 @@ type kubelets struct {
 	told map[string]bool
 }
 
-func newKubelets() *kubelets {
-	return &kubelets{active: map[string]pull{}, tried: map[string]bool{}, ran: map[string][]string{}, told: map[string]bool{}}
+func newTracker() *tracker {
+	return &tracker{active: map[string]pull{}, tried: map[string]bool{}, ran: map[string][]string{}, told: map[string]bool{}}
 }
 
 // quotedImage finds the image in a kubelet's message, since an event has no field for it.
 var quotedImage = regexp.MustCompile(`[Ii]mage "([^"]+)"`)
 
 // take notes an event, and returns a line for the user or "". Whatever a container does next ends its pull.
-func (k *kubelets) take(event *corev1.Event, at time.Time) (line string) {
+func (t *tracker) take(event *corev1.Event, at time.Time) (line string) {
 	container := string(event.InvolvedObject.UID) + event.InvolvedObject.FieldPath
-	earlier, wasPulling := k.active[container]
-	delete(k.active, container)
+	earlier, wasPulling := t.active[container]
+	delete(t.active, container)
 	if wasPulling {
-		k.tried[earlier.name()] = true
+		t.tried[earlier.name()] = true
 	}
 	quoted := quotedImage.FindStringSubmatch(event.Message)
 	if quoted == nil {
@@ -69,31 +71,34 @@ func (k *kubelets) take(event *corev1.Event, at time.Time) (line string) {
 	now := pull{quoted[1], event.Source.Host, at, types.NamespacedName{Namespace: event.InvolvedObject.Namespace, Name: event.InvolvedObject.Name}}
 	switch event.Reason {
 	case "Pulling":
-		k.active[container] = now
+		t.active[container] = now
 	case "Pulled":
-		k.tried[now.name()] = true
-		if !slices.Contains(k.ran[now.name()], now.node) {
-			k.ran[now.name()] = append(k.ran[now.name()], now.node)
+		t.tried[now.name()] = true
+		if !slices.Contains(t.ran[now.name()], now.node) {
+			t.ran[now.name()] = append(t.ran[now.name()], now.node)
 		}
 		if wasPulling && at.Sub(earlier.began) >= worthTelling {
-			return k.tell(earlier, at)
+			return t.tell(earlier, at)
 		}
 	}
 	return ""
 }
 
 // tell returns the line for the end of a pull, or "" if that has had one.
-func (k *kubelets) tell(p pull, at time.Time) string {
-	if k.told[p.key()] {
+func (t *tracker) tell(p pull, at time.Time) string {
+	if t.told[p.key()] {
 		return ""
 	}
-	k.told[p.key()] = true
+	t.told[p.key()] = true
+	if t.ahead != nil && t.ahead.key() == p.key() {
+		p = *t.ahead
+	}
 	return fmt.Sprintf("pulled %s in %.1fs", p, at.Sub(p.began).Seconds())
 }
 
 // nodesPulling returns those whose kubelets are pulling an image.
-func (k *kubelets) nodesPulling(name string) (nodes []string) {
-	for _, p := range k.active {
+func (t *tracker) nodesPulling(name string) (nodes []string) {
+	for _, p := range t.active {
 		if p.name() == name {
 			nodes = append(nodes, p.node)
 		}

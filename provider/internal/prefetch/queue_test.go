@@ -69,7 +69,7 @@ func event(pod, node, reason, message string) *corev1.Event {
 
 func TestEventsShowWhatTheKubeletsPull(t *testing.T) {
 	const name = "docker.io/library/app:1"
-	k, start := newKubelets(), time.Unix(0, 0)
+	k, start := newTracker(), time.Unix(0, 0)
 	for _, pod := range []string{"first", "second"} {
 		expect(t, k.take(event(pod, "one", "Pulling", `Pulling image "app:1"`), start), "")
 	}
@@ -79,6 +79,10 @@ func TestEventsShowWhatTheKubeletsPull(t *testing.T) {
 	expect(t, k.take(event("third", "two", "Pulled", `Container image "app:1" already present on machine`), start), "")
 	expect(t, k.ran[name], "[one two]")
 
+	k.ahead = &pull{ref: "big:1", node: "one", began: start}
+	k.take(event("late", "one", "Pulling", `Pulling image "big:1"`), start.Add(5*time.Second))
+	expect(t, k.take(event("late", "one", "Pulled", `Successfully pulled image "big:1" in 2s`), start.Add(7*time.Second)), "pulled big:1 into one in 7.0s")
+
 	k.take(event("broken", "one", "Pulling", `Pulling image "gone:1"`), start)
 	k.take(event("broken", "one", "Failed", "Error: ErrImagePull"), start)
 	expect(t, len(k.active), "0")
@@ -87,11 +91,11 @@ func TestEventsShowWhatTheKubeletsPull(t *testing.T) {
 
 func TestAnImageIsTakenBackOnlyOnceItsPodsHaveTheirNodes(t *testing.T) {
 	it := &item{name: "app", uses: []imageuse.Use{{Source: "web"}, {Source: "worker"}}}
-	s := state{kubelets: newKubelets(), ready: map[string]bool{"web": true}, guesses: map[*item][]string{it: {"one", "two"}}}
-	s.kubelets.ran["app"] = []string{"two"}
+	s := state{pulls: newTracker(), ready: map[string]bool{"web": true}, guesses: map[*item][]string{it: {"one", "two"}}}
+	s.pulls.ran["app"] = []string{"two"}
 	expect(t, s.unused(), "map[]")
 	s.ready["worker"] = true
 	expect(t, s.unused(), "map[one:[app]]")
-	delete(s.kubelets.ran, "app")
+	delete(s.pulls.ran, "app")
 	expect(t, s.unused(), "map[]")
 }

@@ -13,7 +13,7 @@ import (
 func (s *state) unused() map[string][]string {
 	byNode := map[string][]string{}
 	for it, given := range s.guesses {
-		ran := s.kubelets.ran[it.name]
+		ran := s.pulls.ran[it.name]
 		if len(ran) == 0 || slices.ContainsFunc(it.uses, func(use imageuse.Use) bool { return use.Source != "" && !s.ready[use.Source] }) {
 			continue
 		}

@@ -44,7 +44,7 @@ func (r *Run) watch(ctx context.Context, config *rest.Config, isNew bool) error 
 		return err
 	}
 	defer watcher.Stop()
-	defer r.change(func() { clear(r.kubelets.active) })
+	defer r.change(func() { clear(r.pulls.active) })
 	checks := time.NewTicker(reminderInterval / 2)
 	defer checks.Stop()
 	for {
@@ -54,7 +54,7 @@ func (r *Run) watch(ctx context.Context, config *rest.Config, isNew bool) error 
 				return errors.New("the watch has ended")
 			}
 			if event, isEvent := change.Object.(*corev1.Event); isEvent && change.Type != watch.Deleted {
-				r.tell(func() string { return r.kubelets.take(event, time.Now()) })
+				r.tell(func() string { return r.pulls.take(event, time.Now()) })
 			}
 		case <-checks.C:
 			r.forgetEndedPulls(ctx, client)
@@ -67,14 +67,14 @@ func (r *Run) forgetEndedPulls(ctx context.Context, client corev1client.CoreV1In
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var active map[string]pull
-	r.read(func() { active = maps.Clone(r.kubelets.active) })
+	r.read(func() { active = maps.Clone(r.pulls.active) })
 	for container, p := range active {
 		if time.Since(p.began) < reminderInterval/2 {
 			continue
 		}
 		pod, err := client.Pods(p.pod.Namespace).Get(ctx, p.pod.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && pod.Status.Phase != corev1.PodPending {
-			r.change(func() { delete(r.kubelets.active, container) })
+			r.change(func() { delete(r.pulls.active, container) })
 		}
 	}
 }
@@ -98,7 +98,7 @@ func (r *Run) readCluster(ctx context.Context, client corev1client.CoreV1Interfa
 	r.change(func() {
 		// A list is in the order of names, and those of one pod's events end in their times.
 		for i := 0; isNew && i < len(events.Items); i++ {
-			r.kubelets.take(&events.Items[i], events.Items[i].LastTimestamp.Time)
+			r.pulls.take(&events.Items[i], events.Items[i].LastTimestamp.Time)
 		}
 		r.described = nodes.Items
 		r.isUp = true

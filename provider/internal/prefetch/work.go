@@ -68,8 +68,7 @@ func (r *Run) fetch(ctx context.Context, nodes *nodes, it *item) error {
 		return nil
 	}
 	if it.needsPod() {
-		// A later image would be in its way.
-		return r.await(ctx, func() bool { return r.kubelets.tried[it.name] || r.ready[it.uses[0].Source] })
+		return r.leaveToPod(ctx, it)
 	}
 	sure, possible, err := r.place(ctx, nodes, it)
 	if err != nil {
@@ -79,6 +78,11 @@ func (r *Run) fetch(ctx context.Context, nodes *nodes, it *item) error {
 		return r.pullIntoEach(ctx, nodes, it, sure)
 	}
 	return r.pullAndCopy(ctx, nodes, it, sure, possible)
+}
+
+// leaveToPod returns when a pod has pulled the image, since a later one would be in its way.
+func (r *Run) leaveToPod(ctx context.Context, it *item) error {
+	return r.await(ctx, func() bool { return r.pulls.tried[it.name] || r.ready[it.uses[0].Source] })
 }
 
 // place waits for the cluster if the little that is known of its nodes until then doesn't settle where an image runs.
@@ -118,12 +122,16 @@ func (r *Run) pullAndCopy(ctx context.Context, nodes *nodes, it *item, sure, pos
 	if len(targets) == 1 {
 		return r.pull(ctx, first, it, true)
 	}
-	defer r.beginSpreading(it)()
+	began := r.beginSpreading(it)
+	if !began {
+		return r.leaveToPod(ctx, it)
+	}
+	end := func() { r.change(func() { delete(r.spreading, it.name) }) }
 	if err := r.pull(ctx, first, it, len(sure) > 0); err != nil {
+		end()
 		return err
 	}
 	r.change(func() { r.guesses[it] = possible })
-	end := r.beginSpreading(it)
 	r.pullers.Go(func() {
 		defer end()
 		r.copy(ctx, nodes, it, first, targets[1:])
@@ -131,9 +139,13 @@ func (r *Run) pullAndCopy(ctx context.Context, nodes *nodes, it *item, sure, pos
 	return nil
 }
 
-func (r *Run) beginSpreading(it *item) (end func()) {
-	r.change(func() { r.spreading[it.name]++ })
-	return func() { r.change(func() { r.spreading[it.name]-- }) }
+// beginSpreading fails if the image's pod is on its way already, to a node that nobody knows yet.
+func (r *Run) beginSpreading(it *item) (began bool) {
+	r.change(func() {
+		began = !r.due[it.name]
+		r.spreading[it.name] = began
+	})
+	return began
 }
 
 var errTooLate = errors.New("a pod has pulled it")
@@ -143,9 +155,9 @@ func (r *Run) awaitTurn(ctx context.Context, node images.Node, it *item) error {
 	if err := node.Await(ctx); err != nil {
 		return err
 	}
-	err := r.await(ctx, func() bool { return r.kubelets.tried[it.name] || len(r.kubelets.active) == 0 })
+	err := r.await(ctx, func() bool { return r.pulls.tried[it.name] || len(r.pulls.active) == 0 })
 	var isTooLate bool
-	r.read(func() { isTooLate = r.kubelets.tried[it.name] })
+	r.read(func() { isTooLate = r.pulls.tried[it.name] })
 	if isTooLate {
 		return errTooLate
 	}
@@ -155,15 +167,22 @@ func (r *Run) awaitTurn(ctx context.Context, node images.Node, it *item) error {
 // pull pulls an image into one node. If that isn't sure to run it, it gives way to a kubelet that pulls it into another.
 func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool) error {
 	own := &pull{ref: it.uses[0].Ref, node: node.Name(), began: time.Now()}
-	r.change(func() { r.own = own })
-	defer r.change(func() { r.own = nil })
-	r.log.Progress(fmt.Sprintf("pulling %s, ahead of its pods", own))
+	r.change(func() { r.pulls.ahead = own })
+	defer r.change(func() { r.pulls.ahead = nil })
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
+	r.pullers.Go(func() {
+		// One that fails usually does so at once, and then leaves no line.
+		select {
+		case <-time.After(worthTelling):
+			r.log.Progress(fmt.Sprintf("pulling %s, ahead of its pods", own))
+		case <-watching.Done():
+		}
+	})
 	abandon := make(chan struct{})
 	r.pullers.Go(func() {
 		isOvertaken := func() bool {
-			pulling := r.kubelets.nodesPulling(it.name)
+			pulling := r.pulls.nodesPulling(it.name)
 			return len(pulling) > 0 && !slices.Contains(pulling, own.node)
 		}
 		if !isSure && r.await(watching, isOvertaken) == nil {
@@ -173,7 +192,7 @@ func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool)
 	if err := node.Pull(ctx, it.name, abandon); err != nil {
 		return err
 	}
-	r.tell(func() string { return r.kubelets.tell(*own, time.Now()) })
+	r.tell(func() string { return r.pulls.tell(*own, time.Now()) })
 	return nil
 }
 

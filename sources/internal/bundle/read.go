@@ -65,11 +65,8 @@ func (b *Bundle) readFiles(ctx context.Context) error {
 
 func (b *Bundle) readIndex() error {
 	encoded, found := b.files[indexName]
-	isChartFile := func(name string) bool { return strings.HasSuffix(name, "/Chart.yaml") }
-	if !found && slices.ContainsFunc(slices.Collect(maps.Keys(b.files)), isChartFile) {
-		return errors.New("this is a packaged Helm chart, not a bundle. Make it the ref of a source with type: helm")
-	} else if !found {
-		return fmt.Errorf("this archive isn't a bundle: it holds no %s", indexName)
+	if !found {
+		return b.whyNoBundle()
 	}
 	err := json.Unmarshal(encoded, &b.index)
 	isInvalid := func(image imageset.Image) bool { return !image.IsValid() }
@@ -91,6 +88,19 @@ func (b *Bundle) readIndex() error {
 		}
 	}
 	return nil
+}
+
+func (b *Bundle) whyNoBundle() error {
+	holds := func(base string) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(b.files)), func(name string) bool { return strings.HasSuffix(name, "/"+base) })
+	}
+	switch {
+	case holds(indexName):
+		return fmt.Errorf("its %s lies in a folder, and must be at the top. Pack it with tar -C FOLDER -czf FILE ./", indexName)
+	case holds("Chart.yaml"):
+		return errors.New("this is a packaged Helm chart, not a bundle. Make it the ref of a source with type: helm")
+	}
+	return fmt.Errorf("this archive isn't a bundle: it holds no %s", indexName)
 }
 
 // Text returns the Deckfile, and whether its helmArgs had to be rewritten to mean what they did when the bundle was made.

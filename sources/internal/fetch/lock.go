@@ -100,7 +100,7 @@ func ParseLock(name string, data []byte) (Lock, error) {
 	}
 	for i, pin := range lock.Images {
 		if imagename.Tag(pin.Image) == "" || imagename.Full(pin.Image) != pin.Image || !digestForm.MatchString(pin.Digest) {
-			return Lock{}, fmt.Errorf("%s: image %d (%s) lacks its full name with a tag, or its digest is malformed. %s --images", name, i+1, pin.Image, advice)
+			return Lock{}, fmt.Errorf("%s: image %d (%s) lacks its full name with a tag, or its digest is malformed. %s", name, i+1, pin.Image, advice)
 		}
 	}
 	return Lock{append([]Pin{}, lock.Pins...), lock.Images}, nil

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/containerd/platforms"
 	"github.com/docker/go-units"
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
@@ -35,6 +34,8 @@ type Gathered struct {
 	imageset.Set
 	// Taken names them as the deck does, and LeftOut those that a replay has to find elsewhere.
 	Taken, LeftOut []string
+	// Emulated describes those taken that lack one of the platforms.
+	Emulated []string
 
 	mutex sync.Mutex
 	// saved holds what docker save has written.
@@ -59,15 +60,23 @@ type gathering struct {
 	builds []*builds
 }
 
-// Gather looks the images up, and builds those that the deck builds. The caller closes the result, also after an error.
-func (f Finder) Gather(ctx context.Context, images []*Image, request Request) (_ *Gathered, err error) {
-	g := &gathering{Finder: f, Request: request, Gathered: &Gathered{}}
-	g.client, err = registry.New(f.Provider.Mirrors, f.IsTrusted())
+// Gather looks the images up, and builds those that the deck builds. The caller closes the result.
+func (f Finder) Gather(ctx context.Context, images []*Image, request Request) (*Gathered, error) {
+	client, err := registry.New(f.Provider.Mirrors, f.IsTrusted())
 	if err != nil {
-		return g.Gathered, err
+		return nil, err
 	}
-	for _, platform := range request.Platforms {
-		b := f.newBuilds(ctx, platform)
+	g := &gathering{Finder: f, Request: request, Gathered: &Gathered{}, client: client}
+	if err := g.gatherAll(ctx, images); err != nil {
+		g.Gathered.Close()
+		return nil, err
+	}
+	return g.Gathered, nil
+}
+
+func (g *gathering) gatherAll(ctx context.Context, images []*Image) error {
+	for _, platform := range g.Platforms {
+		b := g.newBuilds(ctx, platform)
 		defer b.close()
 		g.builds = append(g.builds, b)
 	}
@@ -81,13 +90,13 @@ func (f Finder) Gather(ctx context.Context, images []*Image, request Request) (_
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return g.Gathered, err
+		return err
 	}
 	for i, image := range images {
 		problems[i] = g.take(image, sets[i], problems[i])
 	}
-	g.Stores = append(g.Stores, f.Carried().Stores...)
-	return g.Gathered, errors.Join(problems...)
+	g.Stores = append(g.Stores, g.Carried().Stores...)
+	return errors.Join(problems...)
 }
 
 // take adds an image to the result, and returns its problem if that is fatal.
@@ -96,7 +105,7 @@ func (g *gathering) take(image *Image, set imageset.Set, problem error) error {
 	case problem == nil:
 		g.Add(set)
 		g.Taken = append(g.Taken, image.Image)
-		g.warnOfLimits(image, set)
+		g.noteLimits(image, set)
 		return nil
 	case g.ForReport || image.isDoubtful() || image.Origin == Nodes:
 		g.Warn(fmt.Sprintf("the image %s%s is left out: %v", image.Image, image.where(), words.Sentence(problem.Error())))
@@ -106,11 +115,12 @@ func (g *gathering) take(image *Image, set imageset.Set, problem error) error {
 	return image.failure("get", problem)
 }
 
-func (g *gathering) warnOfLimits(image *Image, set imageset.Set) {
-	for _, platform := range g.Platforms {
-		if !slices.ContainsFunc(set.Images, func(held imageset.Image) bool { return held.RunsOn(platform) }) {
-			g.Warn(fmt.Sprintf("the image %s is there only for %s, so a replay on %s needs emulation.", image.Image, set.Images[0].Platform, platforms.Format(platform)))
-		}
+func (g *gathering) noteLimits(image *Image, set imageset.Set) {
+	isLacking := func(platform oci.Platform) bool {
+		return !slices.ContainsFunc(set.Images, func(held imageset.Image) bool { return held.RunsOn(platform) })
+	}
+	if slices.ContainsFunc(g.Platforms, isLacking) {
+		g.Emulated = append(g.Emulated, fmt.Sprintf("%s, which is there only for %s", image.Image, set.Images[0].Platform))
 	}
 	isOperators := func(use imageuse.Use) bool { return !use.Place.TakesDigest() }
 	if image.Origin == Registry && imagename.Tag(image.name) == "latest" && slices.ContainsFunc(image.uses, isOperators) {
@@ -171,7 +181,11 @@ func (g *gathering) fromRegistry(ctx context.Context, image *Image) ([]*imageset
 	case imagename.Digest(image.name) != "":
 		return g.client.Image(ctx, image.name, g.Platforms)
 	case image.Digest != "":
-		return g.client.Image(ctx, at(image.Digest), g.Platforms)
+		drafts, err := g.client.Image(ctx, at(image.Digest), g.Platforms)
+		if errors.Is(err, registry.ErrAbsent) {
+			return nil, fmt.Errorf("it is pinned to %s, and %s. deck lock --update moves the pin", imagename.Short(at(image.Digest)), err.Error())
+		}
+		return drafts, err
 	case g.ForReport && image.running != "":
 		drafts, err := g.client.Image(ctx, at(image.running), g.Platforms)
 		if err == nil {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/imagename"
-	"github.com/getdeck/deck/internal/imageset"
 	"github.com/getdeck/deck/internal/imageuse"
+	"github.com/getdeck/deck/internal/registry"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
 )
@@ -77,7 +77,7 @@ var errOffline = errors.New("--offline forbids asking its registry")
 // failure says that deck can't do something with the image.
 func (i *Image) failure(verb string, cause error) error {
 	err := fmt.Errorf("can't %s the image %s%s: %w", verb, i.Image, i.where(), cause)
-	if i.Origin == Registry && !errors.Is(cause, errOffline) && !errors.Is(cause, imageset.ErrNoPlatform) {
+	if errors.Is(cause, registry.ErrAbsent) {
 		return fmt.Errorf("%w. If only your Docker has it, list it under cluster.images", err)
 	}
 	return err

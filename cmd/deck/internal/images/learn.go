@@ -29,7 +29,7 @@ func (l *list) learn(ctx context.Context) {
 	if err != nil {
 		l.Debug(fmt.Sprintf("no image is learnt from the cluster: %v", err))
 	}
-	for _, pod := range running {
+	for _, pod := range slices.DeleteFunc(slices.Clone(running), l.isOutdated) {
 		for _, container := range pod.Containers() {
 			l.learnFrom(container)
 		}
@@ -56,7 +56,7 @@ func (l *list) learnFrom(container pods.Container) {
 		return
 	}
 	image := l.find(ref)
-	if image == nil && !l.isEarlierVersion(ref, container.Pod) {
+	if image == nil {
 		isNeverPulled := func(c corev1.Container) bool { return c.Image == ref && c.ImagePullPolicy == corev1.PullNever }
 		spec := container.Pod.Spec
 		image = l.add(imageuse.Use{
@@ -79,12 +79,13 @@ func (l *list) asWritten(ref string) string {
 	return ref
 }
 
-// isEarlierVersion reports whether a workload of the deck has since been given another tag, which its pod lacks.
-func (l *list) isEarlierVersion(ref string, pod pods.Pod) bool {
+// isOutdated reports whether a pod lacks an image that the deck now gives its workload. What else it runs may be as old.
+func (l *list) isOutdated(pod pods.Pod) bool {
+	workload := fmt.Sprintf("%s %s/%s", pod.Kind, pod.Namespace, pod.Workload)
 	return slices.ContainsFunc(l.images, func(image *Image) bool {
-		return imagename.Of(image.name) == imagename.Of(ref) && slices.ContainsFunc(image.uses, func(use imageuse.Use) bool {
-			return use.Source == pod.Source && strings.HasPrefix(use.Object, pod.Kind+" ")
-		})
+		isNamed := slices.ContainsFunc(image.uses, func(use imageuse.Use) bool { return use.Pod != nil && use.Object == workload })
+		isRun := func(container pods.Container) bool { return l.find(l.asWritten(container.Image())) == image }
+		return isNamed && !slices.ContainsFunc(pod.Containers(), isRun)
 	})
 }
 

@@ -78,7 +78,10 @@ func (g *gathering) fromBuilds(ctx context.Context, name string) (drafts []*imag
 		if len(drafts) > 0 {
 			draft.Name = drafts[0].Name
 		}
-		drafts = append(drafts, draft)
+		// A base that has only one platform gives that, whichever is asked for.
+		if !slices.ContainsFunc(drafts, func(other *imageset.Draft) bool { return other.Platform == draft.Platform }) {
+			drafts = append(drafts, draft)
+		}
 	}
 	return drafts, nil
 }

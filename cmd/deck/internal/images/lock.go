@@ -56,7 +56,36 @@ func (f Finder) Lock(ctx context.Context, known []imageuse.Locked, update bool) 
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(pins, func(pin imageuse.Locked) bool { return pin.Digest == "" }), errors.Join(problems...)
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
+	}
+	pins = slices.DeleteFunc(pins, func(pin imageuse.Locked) bool { return pin.Digest == "" })
+	f.tellChanges(known, pins)
+	return pins, nil
+}
+
+func (f Finder) tellChanges(before, after []imageuse.Locked) {
+	digestIn := func(pins []imageuse.Locked, image string) string {
+		if at := slices.IndexFunc(pins, func(pin imageuse.Locked) bool { return pin.Image == image }); at >= 0 {
+			return pins[at].Digest
+		}
+		return ""
+	}
+	for _, pin := range after {
+		switch earlier := digestIn(before, pin.Image); {
+		case earlier == "" && len(pin.SeenIn) > 0:
+			f.Info("pinning " + imagename.Short(pin.Image) + ", which the cluster runs")
+		case earlier == "":
+			f.Info("pinning " + imagename.Short(pin.Image))
+		case earlier != pin.Digest:
+			f.Info("moving the pin of " + imagename.Short(pin.Image))
+		}
+	}
+	for _, pin := range before {
+		if pin.IsOwn() && digestIn(after, pin.Image) == "" {
+			f.Info("dropping the pin of " + imagename.Short(pin.Image))
+		}
+	}
 }
 
 // resolve returns "" for an image that the lock can do without.

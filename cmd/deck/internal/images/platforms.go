@@ -23,7 +23,7 @@ func ParsePlatforms(values []string) (parsed []oci.Platform, err error) {
 	for value := range strings.SplitSeq(strings.Join(values, ","), ",") {
 		platform, err := platforms.Parse("linux/" + strings.TrimPrefix(value, "linux/"))
 		if err != nil || !slices.Contains(architectures, platform.Architecture) {
-			return nil, fmt.Errorf("--platform takes that of a node, such as linux/amd64 or linux/arm64, but is %q", value)
+			return nil, fmt.Errorf("--platform must be a Linux one, such as linux/amd64 or linux/arm64, but is %q", value)
 		}
 		platform = platforms.Normalize(platform)
 		if !slices.ContainsFunc(parsed, platforms.OnlyStrict(platform).Match) {

@@ -36,6 +36,8 @@ type Written struct {
 	// Images names those that it carries, and LeftOut those that it was asked to and doesn't.
 	Images  []string `json:"images,omitempty"`
 	LeftOut []string `json:"imagesLeftOut,omitempty"`
+	// Emulated describes the images that lack one of the platforms.
+	Emulated []string `json:"imagesEmulated,omitempty"`
 	// Secrets names those that a bundle holds.
 	Secrets []string `json:"-"`
 }
@@ -86,13 +88,14 @@ func (a Archive) write(ctx context.Context, plan *installer.Plan, options source
 			return err
 		}
 		gathered, err := a.Gather(ctx, list, images.Request{Platforms: a.Platforms, ForReport: options.Report != nil})
-		defer gathered.Close()
 		if err != nil {
 			return err
 		}
+		defer gathered.Close()
 		options.Images = gathered.Set
 		written.Images = gathered.Taken
 		written.LeftOut = gathered.LeftOut
+		written.Emulated = gathered.Emulated
 	}
 	options.File = a.File
 	options.Deck = a.Deck
