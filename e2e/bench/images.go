@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/getdeck/deck/internal/testregistry"
+	"github.com/getdeck/deck/internal/words"
 )
 
 const (
@@ -65,6 +66,10 @@ func (b *bench) push(registry *testregistry.Registry, name string, image v1.Imag
 			return
 		}
 	}
+	// Linux counts this process's peak memory towards that of its children.
+	if b.fails(registry.PutLayers(image)) {
+		return
+	}
 	_, err = registry.Push(name+":1", image)
 	b.fails(err)
 }
@@ -117,7 +122,7 @@ func (b *bench) pullsOn(registry *testregistry.Registry, nodes int) {
 	}
 	times := inTurn(at(slowLine), at(0))
 	for i, deck := range builds() {
-		work := fmt.Sprintf("%s: four chained images into %d node(s) at 4 MB/s, with at most %d MB sent", deck.name, nodes, most[deck]/1e6)
+		work := fmt.Sprintf("%s: four chained images into %s at 4 MB/s, with at most %d MB sent", deck.name, words.Count(nodes, "node"), most[deck]/1e6)
 		b.rows(work, times[0][i:i+1], "itself on a fast line", times[1][i])
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/time/rate"
@@ -36,6 +37,7 @@ type Registry struct {
 	Host   string
 	server *http.Server
 	line   *rate.Limiter
+	blobs  registry.BlobHandler
 
 	mutex     sync.Mutex
 	downloads []*Download
@@ -53,9 +55,9 @@ func Start(ip, dir string) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Registry{Host: listener.Addr().String(), line: rate.NewLimiter(rate.Inf, 4*chunk)}
+	r := &Registry{Host: listener.Addr().String(), line: rate.NewLimiter(rate.Inf, 4*chunk), blobs: registry.NewDiskBlobHandler(dir)}
 	quiet := log.New(io.Discard, "", 0)
-	store := registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(dir)), registry.Logger(quiet))
+	store := registry.New(registry.WithBlobHandler(r.blobs), registry.Logger(quiet))
 	r.server = &http.Server{Handler: r.around(store), ErrorLog: quiet}
 	go r.server.Serve(listener) //nolint:errcheck // it ends with Close
 	return r, nil
@@ -101,6 +103,28 @@ func (r *Registry) Push(tag string, artifact Artifact) (string, error) {
 	}
 	digest, err := artifact.Digest()
 	return digest.String(), errors.Join(err, pusher.Push(context.Background(), ref, artifact))
+}
+
+// PutLayers stores an image's layers ahead of Push, whose uploads the server would hold in memory.
+func (r *Registry) PutLayers(image v1.Image) error {
+	layers, err := image.Layers()
+	if err != nil {
+		return err
+	}
+	for _, layer := range layers {
+		digest, err := layer.Digest()
+		if err != nil {
+			return err
+		}
+		content, err := layer.Compressed()
+		if err != nil {
+			return err
+		}
+		if err := r.blobs.(registry.BlobPutHandler).Put(context.Background(), "", digest, content); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Registry) around(store http.Handler) http.Handler {

@@ -15,29 +15,28 @@ import (
 	"github.com/k3d-io/k3d/v5/pkg/runtimes"
 	k3dtypes "github.com/k3d-io/k3d/v5/pkg/types"
 	"github.com/rancher/wharfie/pkg/registries"
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/yaml"
 
 	"github.com/getdeck/deck/provider/internal/docker"
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
-// allowPulls says that the nodes of a cluster that is starting can pull. A mirror may be named by a host alias, which
-// k3d adds only at the end. Without that alias, containerd would pass the mirror over.
-func (d *Driver) allowPulls(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts) {
-	kubelets := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(node *k3dtypes.Node) bool { return !runsK3s(node) })
-	if slices.ContainsFunc(kubelets, mayRepelPods) {
-		return
+// addAliasesForMirrors gives the nodes of a starting cluster their host aliases, which k3d does only at the end.
+// containerd would pass over a mirror that is named by one.
+func (d *Driver) addAliasesForMirrors(ctx context.Context, cluster *k3dtypes.Cluster, opts k3dtypes.ClusterStartOpts) error {
+	if d.simple.Registries.Config == "" || cluster.Network.Name == "host" {
+		return nil
 	}
-	if d.simple.Registries.Config != "" && cluster.Network.Name != "host" {
-		host := k3dtypes.HostAlias{IP: opts.EnvironmentInfo.HostGateway.String(), Hostnames: []string{k3dtypes.DefaultK3dInternalHostRecord}}
-		addAliases := k3dclient.NewHostAliasesInjectEtcHostsAction(alreadyStarted{runtimes.Docker}, append(slices.Clone(opts.HostAliases), host))
-		for _, node := range kubelets {
-			if addAliases.Run(ctx, node) != nil {
-				return // k3d tries again, and reports it
-			}
+	host := k3dtypes.HostAlias{IP: opts.EnvironmentInfo.HostGateway.String(), Hostnames: []string{k3dtypes.DefaultK3dInternalHostRecord}}
+	action := k3dclient.NewHostAliasesInjectEtcHostsAction(alreadyStarted{runtimes.Docker}, append(slices.Clone(opts.HostAliases), host))
+	var group errgroup.Group
+	for _, node := range cluster.Nodes {
+		if runsK3s(node) {
+			group.Go(func() error { return action.Run(ctx, node) })
 		}
 	}
-	d.spec.CanPull()
+	return group.Wait()
 }
 
 // mayRepelPods reports whether only its Node can say what a node runs.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/docker/docker/api/types"
@@ -70,13 +71,20 @@ func (d *Driver) launch(ctx context.Context, cluster *k3dtypes.Cluster, opts k3d
 		return err
 	}
 	isNew := opts.Intent == k3dtypes.IntentClusterCreate
-	var caches sync.WaitGroup
+	var caches, afterCaches sync.WaitGroup
+	defer afterCaches.Wait()
 	defer caches.Wait()
 	started := func(ctx context.Context) {
-		if isNew && placed.placeholders == nil {
-			caches.Wait() // an earlier pull would pass them by
-			d.allowPulls(ctx, cluster, opts)
+		if !isNew || placed.placeholders != nil || slices.ContainsFunc(cluster.Nodes, mayRepelPods) {
+			return
 		}
+		if err := d.addAliasesForMirrors(ctx, cluster, opts); err != nil {
+			return // k3d tries again, and reports it
+		}
+		afterCaches.Go(func() {
+			caches.Wait() // an earlier pull would pass them by
+			d.spec.CanPull()
+		})
 	}
 	if placed.placeholders == nil {
 		unlock()

@@ -30,6 +30,8 @@ type Run struct {
 	life, pulling     context.Context
 	end, stopPulling  context.CancelFunc
 	watchers, pullers sync.WaitGroup
+	// latestCopy is closed when that has ended. It belongs to the goroutine that goes through the queue.
+	latestCopy chan struct{}
 
 	mutex sync.Mutex
 	// changed is closed and replaced at each change of the fields below.

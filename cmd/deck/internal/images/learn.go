@@ -65,7 +65,7 @@ func (l *list) learnFrom(container pods.Container) {
 		})
 	}
 	// An image that was imported has an ID of another form, which no registry knows.
-	if id := container.Status.ImageID; image != nil && imagename.Of(id) == imagename.Of(ref) {
+	if id := container.Status.ImageID; imagename.Of(id) == imagename.Of(ref) {
 		image.running = imagename.Digest(id)
 	}
 }
