@@ -73,6 +73,7 @@ func TestImagesArePulledAheadInOrderAndOnce(t *testing.T) {
 	for _, name := range []string{"first", "private/second", "third", "placed", "unused", "windows", "nightly"} {
 		registry.push(name+":1", name)
 	}
+	registry.SetSpeed(2 * layerSize) // on a fast line, nothing is copied between nodes
 	login := base64.StdEncoding.EncodeToString([]byte(testregistry.User + ":" + testregistry.Password))
 	dir := u.files(registry.cluster("e2e-ahead", 1, "") + `decks:
 - name: d

@@ -76,7 +76,12 @@ func (n Node) Drop(ctx context.Context, names []string) error {
 	}
 	var all []string
 	for _, name := range names {
-		all = append(all, namesOf(images, name)...)
+		if images[name] != "" {
+			all = append(all, namesOf(images, name)...)
+		}
+	}
+	if len(all) == 0 {
+		return nil
 	}
 	_, err = n.ctr(ctx, nil, append([]string{"images", "remove"}, withAliases(images, all)...)...)
 	return err

@@ -2,9 +2,11 @@ package images
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"time"
 
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/errdefs"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,8 +28,8 @@ func (l Loader) Nodes(ctx context.Context) ([]Node, oci.Platform, error) {
 	defer cancel()
 	version, err := found.Engine.ServerVersion(ctx)
 	var nodes []Node
-	for _, container := range found.Kubelets {
-		nodes = append(nodes, Node{found.Engine, container})
+	for _, kubelet := range found.Kubelets {
+		nodes = append(nodes, Node{found.Engine, kubelet})
 	}
 	return nodes, oci.Platform{OS: version.Os, Architecture: version.Arch}, err
 }
@@ -67,4 +69,21 @@ func (n Node) Pull(ctx context.Context, ref string, abandon <-chan struct{}) err
 	}()
 	_, err := docker.Execute(ctx, n.engine, n.container.ID, input, "sh", "-c", pullScript, ref)
 	return err
+}
+
+// Received returns how many bytes the node has had from the network, or 0 if Docker doesn't say.
+func (n Node) Received(ctx context.Context) (bytes int64) {
+	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
+	defer cancel()
+	answer, err := n.engine.ContainerStatsOneShot(ctx, n.container.ID)
+	if err != nil {
+		return 0
+	}
+	defer answer.Body.Close()
+	var stats container.StatsResponse
+	_ = json.NewDecoder(answer.Body).Decode(&stats) // then it has no networks
+	for _, network := range stats.Networks {
+		bytes += int64(network.RxBytes)
+	}
+	return bytes
 }

@@ -50,6 +50,8 @@ type state struct {
 	pulls     *tracker
 	// ready holds the sources that are.
 	ready map[string]bool
+	// isLineFast says that a pull has shown copies not to be worth their time.
+	isLineFast bool
 	// due holds the images whose objects are being written, or have been.
 	due map[string]bool
 	// spreading holds the images that are being pulled into one node, and copied from there.
@@ -94,7 +96,7 @@ func (r *Run) ClusterIsUp(config *rest.Config, isNew bool) {
 func (r *Run) AwaitImage(ctx context.Context, ref string) {
 	name := imagename.Full(ref)
 	r.change(func() { r.due[name] = true })
-	_ = r.await(ctx, func() bool { return !r.spreading[name] }) // the pod can always pull for itself
+	_ = r.await(ctx, func() bool { return !r.spreading[name] || r.isLineFast }) // the pod can always pull for itself
 }
 
 // SourceIsReady says that all pods of a source have their nodes and their images.

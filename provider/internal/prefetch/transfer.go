@@ -43,11 +43,16 @@ func (r *Run) pullAndCopy(ctx context.Context, nodes *nodes, it *item, sure, pos
 		return r.leaveToPod(ctx, it)
 	}
 	end := func() { r.change(func() { delete(r.spreading, it.name) }) }
-	if err := r.pull(ctx, first, it, len(sure) > 0); err != nil {
+	stopMeasuring := r.measureLine(ctx, first)
+	err := r.pull(ctx, first, it, len(sure) > 0)
+	stopMeasuring()
+	if err == nil {
+		r.change(func() { r.guesses[it] = possible })
+	}
+	if err != nil || !r.mayCopy() {
 		end()
 		return err
 	}
-	r.change(func() { r.guesses[it] = possible })
 	// Copies don't use the line, so they run beside the next pull. But they take turns, so that the first is done first.
 	earlier, done := r.latestCopy, make(chan struct{})
 	r.latestCopy = done

@@ -69,7 +69,7 @@ func (r *Run) fetch(ctx context.Context, nodes *nodes, it *item) error {
 	if err != nil {
 		return err
 	}
-	if !r.cluster.CanCopy {
+	if !r.mayCopy() {
 		return r.pullIntoEach(ctx, nodes, it, sure)
 	}
 	return r.pullAndCopy(ctx, nodes, it, sure, possible)
