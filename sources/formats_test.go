@@ -16,12 +16,19 @@ import (
 // What a release has written must open in every later one.
 func TestStoredFormatsStillOpen(t *testing.T) {
 	testenv.Equal(t, summary(t, "testdata/bundle-v1.tgz", Options{}), `a c@1.0.0 {"k":"v"}`)
-	text, err := os.ReadFile("testdata/lock-v1.yaml")
+	withImages, err := Open(t.Context(), "testdata/bundle-v2.tgz", Options{})
 	must(t, err)
-	pins, err := fetch.ParseLock("deck.lock", text)
-	must(t, err)
-	again, _ := fetch.FormatLock(pins)
-	testenv.Equal(t, string(again), string(text))
+	defer withImages.Close()
+	testenv.Equal(t, len(withImages.Carried().Images), 2)
+	must(t, withImages.Carried().Check(t.Context()))
+	for _, name := range []string{"testdata/lock-v1.yaml", "testdata/lock-v2.yaml"} {
+		text, err := os.ReadFile(name)
+		must(t, err)
+		lock, err := fetch.ParseLock("deck.lock", text)
+		must(t, err)
+		again, _ := fetch.FormatLock(lock)
+		testenv.Equal(t, string(again), string(text))
+	}
 	_, err = fetch.ParseLock("deck.lock", []byte("formatVersion: 3\nnew: 1"))
 	contains(t, err, "Upgrade deck")
 }

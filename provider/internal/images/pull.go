@@ -2,11 +2,11 @@ package images
 
 import (
 	"context"
-	"encoding/json"
 	"io"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/errdefs"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -71,19 +71,15 @@ func (n Node) Pull(ctx context.Context, ref string, abandon <-chan struct{}) err
 	return err
 }
 
-// Received returns how many bytes the node has had from the network, or 0 if Docker doesn't say.
+// Received returns how many bytes the node has had from its Docker networks, or 0 if that can't be told.
+// Docker's own statistics take up to a second.
 func (n Node) Received(ctx context.Context) (bytes int64) {
 	ctx, cancel := context.WithTimeout(ctx, driver.ChangeTimeout)
 	defer cancel()
-	answer, err := n.engine.ContainerStatsOneShot(ctx, n.container.ID)
-	if err != nil {
-		return 0
-	}
-	defer answer.Body.Close()
-	var stats container.StatsResponse
-	_ = json.NewDecoder(answer.Body).Decode(&stats) // then it has no networks
-	for _, network := range stats.Networks {
-		bytes += int64(network.RxBytes)
+	counters, _ := docker.Execute(ctx, n.engine, n.container.ID, nil, "sh", "-c", "cat /sys/class/net/eth*/statistics/rx_bytes 2>/dev/null")
+	for counter := range strings.FieldsSeq(counters) {
+		count, _ := strconv.ParseInt(counter, 10, 64)
+		bytes += count
 	}
 	return bytes
 }

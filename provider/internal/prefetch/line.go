@@ -21,7 +21,7 @@ func (r *Run) measureLine(ctx context.Context, node images.Node) (stop func()) {
 	sample := func() {
 		earlier, took := bytes, max(time.Since(at), speedInterval) // a shorter one would show only a burst
 		bytes, at = node.Received(ctx), time.Now()
-		if float64(bytes-earlier) > fastLine*took.Seconds() {
+		if earlier > 0 && float64(bytes-earlier) > fastLine*took.Seconds() {
 			r.change(func() { r.isLineFast = true })
 		}
 	}
