@@ -154,7 +154,10 @@ func (p *Project) open(ctx context.Context, ref string) error {
 
 // openArchive returns nil unless a place is an archive on disk. Reading it as a Deckfile then says what is wrong with it.
 func (p *Project) openArchive(ctx context.Context, at location.Place) *io.SectionReader {
-	if at.URL != nil || p.resolver.Enter(ctx, at) != nil {
+	if at.URL != nil {
+		return nil
+	}
+	if err := p.resolver.Enter(ctx, at); err != nil {
 		return nil
 	}
 	info, err := os.Stat(at.Path)

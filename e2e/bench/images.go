@@ -31,47 +31,51 @@ const (
 // withRegistry measures with a registry that the nodes know as images.test, and with an image to build on.
 func (b *bench) withRegistry(measure func(*testregistry.Registry, v1.Image)) {
 	dir, err := os.MkdirTemp(b.dir, "registry-")
-	if b.fails(err) {
+	if err != nil {
+		b.fail(err)
 		return
 	}
 	defer os.RemoveAll(dir)
 	base, err := testregistry.Busybox(dir)
-	if b.fails(err) {
+	if err != nil {
+		b.fail(err)
 		return
 	}
 	address, err := testregistry.BridgeAddress()
-	if b.fails(err) {
+	if err != nil {
+		b.fail(err)
 		return
 	}
 	registry, err := testregistry.Start(address, dir)
-	if b.fails(err) {
+	if err != nil {
+		b.fail(err)
 		return
 	}
 	defer registry.Close()
 	measure(registry, base)
 }
 
-// fails notes an error, and reports whether there has been one.
-func (b *bench) fails(err error) bool {
-	b.err = cmp.Or(b.err, err)
-	return b.err != nil
-}
+// fail notes an error, unless it is nil or comes after another.
+func (b *bench) fail(err error) { b.err = cmp.Or(b.err, err) }
 
 // push adds layers to an image, and stores it as NAME:1.
 func (b *bench) push(registry *testregistry.Registry, name string, image v1.Image, layers int, size int64) {
 	var err error
 	for i := range layers {
 		image, err = testregistry.WithLayer(image, fmt.Sprint(name, i), size)
-		if b.fails(err) {
+		if err != nil {
+			b.fail(err)
 			return
 		}
 	}
 	// Linux counts this process's peak memory towards that of its children.
-	if b.fails(registry.PutLayers(image)) {
+	err = registry.PutLayers(image)
+	if err != nil {
+		b.fail(err)
 		return
 	}
 	_, err = registry.Push(name+":1", image)
-	b.fails(err)
+	b.fail(err)
 }
 
 // chainDeckfile has one source for each image, and each waits for the one before.
@@ -134,7 +138,8 @@ func (b *bench) largeBundle() {
 	measure := func(work, line string) {
 		took := b.run(line)
 		info, err := os.Stat(file)
-		if !b.fails(err) {
+		b.fail(err)
+		if b.err == nil {
 			b.rows(fmt.Sprintf("%s a bundle of %d MB, in at most %d MB", work, info.Size()/1e6, peakMemory(b.last)/1e6), []time.Duration{took}, "", 0)
 		}
 	}

@@ -111,9 +111,9 @@ func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool)
 	r.pullers.Go(func() {
 		isOvertaken := func() bool {
 			pulling := r.pulls.nodesPulling(it.name)
-			return len(pulling) > 0 && !slices.Contains(pulling, own.node)
+			return !isSure && len(pulling) > 0 && !slices.Contains(pulling, own.node)
 		}
-		if !isSure && r.await(watching, isOvertaken) == nil {
+		if err := r.await(watching, isOvertaken); err == nil {
 			close(abandon)
 		}
 	})
@@ -126,7 +126,7 @@ func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool)
 
 // copy waits for the cluster, whose start it would slow down by more than it saves.
 func (r *Run) copy(ctx context.Context, nodes *nodes, it *item, from images.Node, targets []string) {
-	if r.await(ctx, func() bool { return r.isUp }) != nil {
+	if err := r.await(ctx, func() bool { return r.isUp }); err != nil {
 		return
 	}
 	image := imagename.Short(it.uses[0].Ref)

@@ -14,7 +14,7 @@ const idleInstall = time.Second
 
 // work goes through the queue once while the cluster starts, if it can, and once more for what is left.
 func (r *Run) work(ctx context.Context) {
-	if r.await(ctx, func() bool { return r.isPlanned && (r.canPull || r.isUp) }) != nil {
+	if err := r.await(ctx, func() bool { return r.isPlanned && (r.canPull || r.isUp) }); err != nil {
 		return
 	}
 	var queue []*item
@@ -31,7 +31,10 @@ func (r *Run) work(ctx context.Context) {
 		}
 	}
 	left := r.fetchAll(ctx, queue)
-	if len(left) > 0 && r.await(ctx, func() bool { return r.isUp }) == nil {
+	if len(left) == 0 {
+		return
+	}
+	if err := r.await(ctx, func() bool { return r.isUp }); err == nil {
 		r.fetchAll(ctx, left)
 	}
 }

@@ -51,10 +51,13 @@ func (b *Bundle) readFiles(ctx context.Context) error {
 			b.files[file.Name] = file.Data
 			return err
 		}
-		if isFirstBlob && b.Lock() != nil && b.readIndex() == nil {
-			return errEnough
+		if !isFirstBlob {
+			return nil
 		}
 		isFirstBlob = false
+		if err := b.readIndex(); err == nil && b.Lock() != nil {
+			return errEnough
+		}
 		return nil
 	})
 	if errors.Is(err, errEnough) {
