@@ -76,7 +76,9 @@ func (j *job) tellPrefetch(progress func(installer.SourceStatus)) func(installer
 
 // supplyImages gives the nodes what they must have before any pod starts: a bundle's images, and the pinned tags.
 func (j *job) supplyImages(ctx context.Context, cluster *provider.Cluster, plan *installer.Plan) error {
-	if cluster.NoPods {
+	// Most decks have neither, and deck dev comes here at each edit of a source.
+	hasNeither := len(j.LockedImages()) == 0 && len(j.Carried().Images) == 0
+	if cluster.NoPods || hasNeither {
 		return nil
 	}
 	uses := j.imagesOf(plan)

@@ -55,6 +55,9 @@ func Bare(ref string) string {
 	return name
 }
 
+// At returns a reference with a digest in place of its tag or its own digest.
+func At(ref, digest string) string { return Bare(ref) + "@" + digest }
+
 // Short returns the shortest spelling of a reference, with only the start of a digest, for messages.
 func Short(ref string) string {
 	short := Of(ref)

@@ -25,7 +25,7 @@ func (p Pins) Ref(written string) string {
 	if tag == "" || tag == "latest" {
 		tag = "latest"
 		if pin.Carried {
-			return imagename.Bare(written) + "@" + pin.Digest
+			return imagename.At(written, pin.Digest)
 		}
 	}
 	return imagename.Bare(written) + ":" + tag + "@" + pin.Digest

@@ -21,9 +21,8 @@ func (e *engine) awaitBuild(ctx context.Context, image string) {
 // imageWait returns how long a node's write may wait for its images. A tenth of its source's time is left for a pod to
 // show what is wrong with a pull that never ends.
 func (e *engine) imageWait(n *plan.Node) time.Duration {
-	runsImages := object.IsWorkload(n.GroupKind) || !object.BuiltIn(n.Group)
 	source := e.state.Sources[n.Stages[0].Index]
-	if e.AwaitImage == nil || !runsImages || !e.state.MustBeReady(source) {
+	if e.AwaitImage == nil || !object.MayRunPods(n.GroupKind) || !e.state.MustBeReady(source) {
 		return 0
 	}
 	return e.state.Timeout(source)*9/10 - time.Since(source.StartedAt)

@@ -18,14 +18,19 @@ const imageScanners = "image.toolkit.fluxcd.io"
 
 // ImageUses returns the images that an object runs, a pod's in the order of their start. Source is left for the caller.
 func ImageUses(o *Object) (uses []imageuse.Use) {
-	for _, field := range runFields(o) {
-		use := imageuse.Use{
-			Ref: field.ref(), Object: KeyOf(o).String(), Place: field.place(o),
-			OnEveryNode: KeyOf(o).GroupKind == DaemonSet, NeverPulled: field.isNeverPulled(), HasPullSecret: namesPullSecret(o.Object["spec"]),
-		}
-		if template := Template(o); template != nil {
-			use.Pod = &template.Spec
-		}
+	fields := runFields(o)
+	if len(fields) == 0 {
+		return nil
+	}
+	common := imageuse.Use{Object: KeyOf(o).String(), OnEveryNode: KeyOf(o).GroupKind == DaemonSet, HasPullSecret: namesPullSecret(o.Object["spec"])}
+	if template := Template(o); template != nil {
+		common.Pod = &template.Spec
+	}
+	for _, field := range fields {
+		use := common
+		use.Ref = field.ref()
+		use.Place = field.place(o)
+		use.NeverPulled = field.isNeverPulled()
 		// In a custom object, a list usually holds steps or templates for later.
 		use.Later = field.isInList || startsNoPod(o) || use.Place.IsGuess() && field.isMereWord()
 		uses = append(uses, use)

@@ -24,6 +24,9 @@ var templatePaths = map[schema.GroupKind][]string{
 // IsWorkload reports whether objects of a kind are pods or make them.
 func IsWorkload(kind schema.GroupKind) bool { return templatePaths[kind] != nil }
 
+// MayRunPods reports whether objects of a kind are workloads, or custom ones for which an operator may start pods.
+func MayRunPods(kind schema.GroupKind) bool { return IsWorkload(kind) || !BuiltIn(kind.Group) }
+
 // TemplateFields returns a workload's pod template without copying it, or nil.
 func TemplateFields(o *Object) map[string]any {
 	if path := templatePaths[KeyOf(o).GroupKind]; path != nil {

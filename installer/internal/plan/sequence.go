@@ -38,7 +38,7 @@ func (p *Plan) Sequence() (sequence []*Node) {
 func (p *Plan) ByNeed() []*Node {
 	takesTime := map[int]bool{}
 	for _, n := range p.Nodes {
-		takesTime[usable(n)] = object.IsWorkload(n.GroupKind) || !object.BuiltIn(n.Group)
+		takesTime[usable(n)] = object.MayRunPods(n.GroupKind)
 	}
 	depths := map[int]int{}
 	var depthOf func(moment int) int

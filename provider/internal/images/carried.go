@@ -111,7 +111,7 @@ func namesFor(image imageset.Image) []string {
 	if image.Build != "" || imagename.Digest(image.Name) != "" {
 		return []string{image.Name}
 	}
-	return []string{image.Name, imagename.Bare(image.Name) + "@" + image.Digest()}
+	return []string{image.Name, imagename.At(image.Name, image.Digest())}
 }
 
 // writeSet writes an OCI archive. Its index comes last, so that containerd names no image of one that is cut short.

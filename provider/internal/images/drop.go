@@ -59,7 +59,7 @@ func withAliases(images map[string]string, names []string) []string {
 
 // namesOf returns an image's name, and the one by digest that a pull gives it too.
 func namesOf(images map[string]string, name string) []string {
-	byDigest := imagename.Bare(name) + "@" + images[name]
+	byDigest := imagename.At(name, images[name])
 	if images[byDigest] == "" || byDigest == name {
 		return []string{name}
 	}

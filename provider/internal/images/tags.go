@@ -34,7 +34,7 @@ func (l Loader) PinTags(ctx context.Context, digests map[string]string) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(lacking)) {
-		err := l.pinTag(ctx, lacking[name], platform, name, imagename.Bare(name)+"@"+digests[name])
+		err := l.pinTag(ctx, lacking[name], platform, name, imagename.At(name, digests[name]))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {

@@ -156,6 +156,10 @@ func (r *Run) await(ctx context.Context, condition func() bool) error {
 	return ctx.Err()
 }
 
+func (r *Run) awaitCluster(ctx context.Context) error {
+	return r.await(ctx, func() bool { return r.isUp })
+}
+
 // remind tells of each pull that lasts, whoever makes it.
 func (r *Run) remind(ctx context.Context) {
 	ticker := time.NewTicker(reminderInterval)

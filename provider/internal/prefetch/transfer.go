@@ -126,7 +126,7 @@ func (r *Run) pull(ctx context.Context, node images.Node, it *item, isSure bool)
 
 // copy waits for the cluster, whose start it would slow down by more than it saves.
 func (r *Run) copy(ctx context.Context, nodes *nodes, it *item, from images.Node, targets []string) {
-	if err := r.await(ctx, func() bool { return r.isUp }); err != nil {
+	if err := r.awaitCluster(ctx); err != nil {
 		return
 	}
 	image := imagename.Short(it.uses[0].Ref)

@@ -34,7 +34,7 @@ func (r *Run) work(ctx context.Context) {
 	if len(left) == 0 {
 		return
 	}
-	if err := r.await(ctx, func() bool { return r.isUp }); err == nil {
+	if err := r.awaitCluster(ctx); err == nil {
 		r.fetchAll(ctx, left)
 	}
 }
@@ -89,7 +89,7 @@ func (r *Run) place(ctx context.Context, nodes *nodes, it *item) (sure, possible
 	mayGuess := r.cluster.CanCopy || len(nodes.names) == 1
 	sure, possible = it.placement(nodes.objects(nil))
 	if !mayGuess || len(sure)+len(possible) == 0 {
-		err = r.await(ctx, func() bool { return r.isUp })
+		err = r.awaitCluster(ctx)
 	}
 	r.read(func() { sure, possible = it.placement(nodes.objects(r.described)) })
 	return sure, possible, err

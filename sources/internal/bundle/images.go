@@ -85,19 +85,6 @@ func (b *Bundle) walk(ctx context.Context, visit func(archive.Entry) error) erro
 	const bufferSize = 1 << 20
 	budget := archive.InMemory()
 	budget.Streamed = isBlob
-	content := cancellable{ctx, io.NewSectionReader(b.content, 0, b.content.Size())}
+	content := imageset.NewReader(ctx, b.content, b.content.Size())
 	return archive.Walk(bufio.NewReaderSize(content, bufferSize), budget, visit)
-}
-
-// cancellable ends the reading of gigabytes when its context does.
-type cancellable struct {
-	ctx    context.Context
-	reader io.Reader
-}
-
-func (c cancellable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.reader.Read(p)
 }

@@ -176,22 +176,21 @@ func (g *gathering) fromRegistry(ctx context.Context, image *Image) ([]*imageset
 	if g.Offline {
 		return nil, errOffline
 	}
-	at := func(digest string) string { return imagename.Bare(image.name) + "@" + digest }
 	switch {
 	case imagename.Digest(image.name) != "":
 		return g.client.Image(ctx, image.name, g.Platforms)
 	case image.Digest != "":
-		drafts, err := g.client.Image(ctx, at(image.Digest), g.Platforms)
+		drafts, err := g.client.Image(ctx, imagename.At(image.name, image.Digest), g.Platforms)
 		if errors.Is(err, registry.ErrAbsent) {
-			return nil, fmt.Errorf("it is pinned to %s, and %s. deck lock --update moves the pin", imagename.Short(at(image.Digest)), err.Error())
+			return nil, fmt.Errorf("it is pinned to %s, and %s. deck lock --update moves the pin", imagename.Short(imagename.At(image.name, image.Digest)), err.Error())
 		}
 		return drafts, err
 	case g.ForReport && image.running != "":
-		drafts, err := g.client.Image(ctx, at(image.running), g.Platforms)
+		drafts, err := g.client.Image(ctx, imagename.At(image.name, image.running), g.Platforms)
 		if err == nil {
 			return drafts, nil
 		}
-		g.Warn(fmt.Sprintf("the pods run %s as %s, which can't be had, so the report takes what its tag stands for now.", image.Image, imagename.Short(at(image.running))))
+		g.Warn(fmt.Sprintf("the pods run %s as %s, which can't be had, so the report takes what its tag stands for now.", image.Image, imagename.Short(imagename.At(image.name, image.running))))
 	}
 	return g.client.Image(ctx, image.name, g.Platforms)
 }

@@ -104,7 +104,7 @@ func (g *gathering) fromDocker(ctx context.Context, ref string) (*imageset.Draft
 	if err != nil {
 		return nil, err
 	}
-	image, err := tarball.Image(func() (io.ReadCloser, error) { return section{io.NewSectionReader(file, 0, size), ctx}, nil }, nil)
+	image, err := tarball.Image(func() (io.ReadCloser, error) { return imageset.NewReader(ctx, file, size), nil }, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -138,21 +138,6 @@ func (g *gathering) save(ctx context.Context, ref string) (file *os.File, size i
 	size, err = io.Copy(file, stream)
 	return file, size, err
 }
-
-// section is one reading of a saved image. It can seek, so that a tar reader skips the layers before the one it wants.
-type section struct {
-	*io.SectionReader
-	ctx context.Context
-}
-
-func (s section) Read(p []byte) (int, error) {
-	if err := s.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return s.SectionReader.Read(p)
-}
-
-func (section) Close() error { return nil }
 
 func draftOf(image v1.Image) (*imageset.Draft, error) {
 	manifest, err := image.Manifest()
