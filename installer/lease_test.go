@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/internal/testenv"
@@ -47,6 +48,42 @@ func TestARemoveStopsWhenItsLeaseIsLost(t *testing.T) {
 	w.Delete(leaseRef)
 	contains(t, <-done, "has lost its lock on the deck")
 	w.expect("configmap/main", "!"+leaseRef)
+}
+
+// A lease that stays behind holds the next run up for as long as its process lives, as that of deck dev does.
+func TestARunGivesUpItsLease(t *testing.T) {
+	for name, beforeDelete := range map[string]func(*world){
+		"when its last renewal lands late": func(w *world) { w.Patch(leaseRef, `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`) },
+		"when the server is slow":          func(*world) { time.Sleep(1500 * time.Millisecond) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := parallelWorld(t)
+			var deletes atomic.Int32
+			w.intercept(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+				isDelete := request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/leases")
+				if isDelete {
+					deletes.Add(1)
+					beforeDelete(w)
+				}
+				return next.RoundTrip(request)
+			})
+			w.install(inline("a", "", configMap("a", "")))
+			testenv.Equal(t, deletes.Load() > 0, true)
+			w.expect("!" + leaseRef)
+		})
+	}
+}
+
+func TestARunThatEndsKeepsALeaseThatAnotherHasJustTaken(t *testing.T) {
+	w := parallelWorld(t)
+	w.intercept(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/leases") {
+			w.Patch(leaseRef, `{"spec": {"holderIdentity": "process 1 on elsewhere"}}`)
+		}
+		return next.RoundTrip(request)
+	})
+	w.install(inline("a", "", configMap("a", "")))
+	testenv.Equal(t, w.Get(leaseRef, "{.spec.holderIdentity}"), "process 1 on elsewhere")
 }
 
 // startCutOff starts a run that has no watch on its lease, and can't reach that at all while cut is set.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 )
 
 const (
@@ -187,11 +188,16 @@ func (l *Lease) keep(ctx context.Context, version string) {
 	}
 }
 
-// delete gives the lease up. One that stays behind holds nobody up for long.
+// delete gives the lease up. One that stays behind holds the next run up for leaseLife, unless this process has ended.
 func (l *Lease) delete(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	ctx, cancel := forLastWrite(ctx)
 	defer cancel()
-	if now, err := l.leases.Get(ctx, l.name, metav1.GetOptions{}); err == nil && l.isMine(now) {
-		_ = l.leases.Delete(ctx, l.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &now.ResourceVersion}})
-	}
+	// A renewal that was cut short may still land between the read and the delete.
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		stored, err := l.leases.Get(ctx, l.name, metav1.GetOptions{})
+		if err != nil || !l.isMine(stored) {
+			return err
+		}
+		return l.leases.Delete(ctx, l.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &stored.ResourceVersion}})
+	})
 }
