@@ -97,7 +97,8 @@ func (c *Console) PrintColumns(rows [][]string) {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		_, _ = fmt.Fprintln(w, strings.Join(row, "\t"))
+		// Hiding a secret changes a cell's width.
+		_, _ = fmt.Fprintln(w, strings.Join(c.Mask.Lines(row), "\t"))
 	}
 	_ = w.Flush()
 	for line := range strings.Lines(text.String()) {
