@@ -186,13 +186,12 @@ func (t *transfer) importInto(ctx context.Context, container types.Container, st
 	t.log.Progress(fmt.Sprintf("loading %s into %s: %d of %s, %s",
 		imagename.Of(t.ref), docker.Name(container), len(layers), words.Count(len(t.layers()), "layer"), units.HumanSizeWithPrecision(float64(size), 3)))
 
-	archive, writer := io.Pipe()
-	defer archive.Close()
-	go func() { writer.CloseWithError(t.layout.write(writer, store, layers)) }()
+	node := Node{t.Engine, container}
 	platform := path.Join(t.details.Os, t.details.Architecture, t.details.Variant)
-	if _, err := docker.Execute(ctx, t.Engine, container.ID, archive, importCommand(stock.usage, platform)...); err != nil {
+	write := func(to io.Writer) error { return t.layout.write(to, store, layers) }
+	if err := node.feed(ctx, importCommand(stock.usage, platform), write); err != nil {
 		return err
 	}
-	Node{t.Engine, container}.noteImport(t.layout, stock.usage, time.Since(t.began))
+	node.noteImport(t.layout, stock.usage, time.Since(t.began))
 	return nil
 }

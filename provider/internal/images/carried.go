@@ -91,6 +91,11 @@ func (n Node) importFrom(ctx context.Context, platform string, write func(io.Wri
 	if strings.Contains(usage, "--local") {
 		command = slices.Insert(command, len(command)-1, "--local")
 	}
+	return n.feed(ctx, command, write)
+}
+
+// feed gives a command what write produces as its input. If both fail, write's error is the cause.
+func (n Node) feed(ctx context.Context, command []string, write func(io.Writer) error) error {
 	archive, writer := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
@@ -98,7 +103,7 @@ func (n Node) importFrom(ctx context.Context, platform string, write func(io.Wri
 		writer.CloseWithError(err)
 		written <- err
 	}()
-	_, err = docker.Execute(ctx, n.engine, n.container.ID, archive, command...)
+	_, err := docker.Execute(ctx, n.engine, n.container.ID, archive, command...)
 	archive.Close()
 	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return cause
