@@ -123,6 +123,9 @@ func (p *Project) open(ctx context.Context, ref string) error {
 	}
 	file := at
 	content := p.openArchive(ctx, at)
+	if content != nil && archive.BeginsAsTar(content) {
+		return fmt.Errorf("%s is a tar archive, and a bundle is a compressed one. If a browser has decompressed it, compress it again with gzip", at)
+	}
 	if content == nil {
 		file, p.Text, err = p.readDeckfile(ctx, p.resolver, at)
 	}
@@ -168,7 +171,7 @@ func (p *Project) openArchive(ctx context.Context, at location.Place) *io.Sectio
 	if err != nil {
 		return nil
 	}
-	if !archive.BeginsAsGzip(file) {
+	if !archive.BeginsAsGzip(file) && !archive.BeginsAsTar(file) {
 		_ = file.Close() // it was only read
 		return nil
 	}

@@ -64,6 +64,12 @@ func BeginsAsGzip(file io.ReaderAt) bool {
 	return err == nil && IsGzip(start)
 }
 
+// BeginsAsTar reports whether a file is a tar archive without compression.
+func BeginsAsTar(file io.ReaderAt) bool {
+	_, err := tar.NewReader(io.NewSectionReader(file, 0, maxStreamed)).Next()
+	return err == nil
+}
+
 // maxStreamed is more than any registry allows a layer.
 const maxStreamed = 1 << 40
 
