@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -50,37 +51,79 @@ func TestARemoveStopsWhenItsLeaseIsLost(t *testing.T) {
 	w.expect("configmap/main", "!"+leaseRef)
 }
 
-// A lease that stays behind holds the next run up for as long as its process lives, as that of deck dev does.
+// interceptOnce is intercept for the first request of one method to a lease. It returns whether that has been made.
+func (w *world) interceptOnce(method string, between func(send func() (*http.Response, error)) (*http.Response, error)) *atomic.Bool {
+	var seen atomic.Bool
+	w.intercept(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		isWanted := request.Method == method && strings.Contains(request.URL.Path, "/leases")
+		if !isWanted || seen.Swap(true) {
+			return next.RoundTrip(request)
+		}
+		return between(func() (*http.Response, error) { return next.RoundTrip(request) })
+	})
+	return &seen
+}
+
+func serverError() (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, nil
+}
+
+// A lease that stays behind holds the next run up for 20 seconds if its process lives on, as that of deck dev does.
 func TestARunGivesUpItsLease(t *testing.T) {
-	for name, beforeDelete := range map[string]func(*world){
-		"when its last renewal lands late": func(w *world) { w.Patch(leaseRef, `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`) },
-		"when the server is slow":          func(*world) { time.Sleep(1500 * time.Millisecond) },
+	type send = func() (*http.Response, error)
+	for name, test := range map[string]struct {
+		method  string
+		between func(*world, send) (*http.Response, error)
+	}{
+		"when its last renewal lands late": {http.MethodDelete, func(w *world, send send) (*http.Response, error) {
+			w.Patch(leaseRef, `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`)
+			return send()
+		}},
+		"when the server is slow": {http.MethodDelete, func(_ *world, send send) (*http.Response, error) {
+			time.Sleep(1500 * time.Millisecond)
+			return send()
+		}},
+		"when the server fails once": {http.MethodDelete, func(*world, send) (*http.Response, error) { return serverError() }},
+		"when it was stored, but answered with an error": {http.MethodPost, func(_ *world, send send) (*http.Response, error) {
+			response, err := send()
+			if err != nil {
+				return nil, err
+			}
+			defer response.Body.Close()
+			return serverError()
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := parallelWorld(t)
-			var deletes atomic.Int32
-			w.intercept(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
-				isDelete := request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/leases")
-				if isDelete {
-					deletes.Add(1)
-					beforeDelete(w)
-				}
-				return next.RoundTrip(request)
-			})
+			seen := w.interceptOnce(test.method, func(send send) (*http.Response, error) { return test.between(w, send) })
 			w.install(inline("a", "", configMap("a", "")))
-			testenv.Equal(t, deletes.Load() > 0, true)
+			testenv.Equal(t, seen.Load(), true)
 			w.expect("!" + leaseRef)
 		})
 	}
 }
 
+func TestAnInterruptedRunReturnsAndStillGivesUpItsLease(t *testing.T) {
+	w := parallelWorld(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	returned := make(chan struct{})
+	w.interceptOnce(http.MethodDelete, func(send func() (*http.Response, error)) (*http.Response, error) {
+		interrupt()
+		<-returned
+		return send()
+	})
+	_, err := Install(ctx, w.cluster, w.plan(inline("a", "", configMap("a", ""))), w.options)
+	close(returned)
+	must(t, err)
+	testenv.Eventually(t, "the lease has gone", func() bool { return !w.Has(leaseRef) })
+}
+
 func TestARunThatEndsKeepsALeaseThatAnotherHasJustTaken(t *testing.T) {
 	w := parallelWorld(t)
-	w.intercept(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
-		if request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/leases") {
-			w.Patch(leaseRef, `{"spec": {"holderIdentity": "process 1 on elsewhere"}}`)
-		}
-		return next.RoundTrip(request)
+	w.interceptOnce(http.MethodDelete, func(send func() (*http.Response, error)) (*http.Response, error) {
+		w.Patch(leaseRef, `{"spec": {"holderIdentity": "process 1 on elsewhere"}}`)
+		return send()
 	})
 	w.install(inline("a", "", configMap("a", "")))
 	testenv.Equal(t, w.Get(leaseRef, "{.spec.holderIdentity}"), "process 1 on elsewhere")

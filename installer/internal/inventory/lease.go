@@ -23,6 +23,9 @@ const (
 	// leaseLife is how long a holder may be silent before another run takes its place.
 	leaseLife     = 20 * time.Second
 	renewInterval = 5 * time.Second
+	// deleteTimeout leaves a busy server time to delete a lease. A run that is interrupted waits only interruptedWait for that.
+	deleteTimeout   = 10 * time.Second
+	interruptedWait = time.Second
 	// runAnnotation tells two runs in one process apart.
 	runAnnotation = "deck.getdeck.dev/run"
 )
@@ -76,9 +79,7 @@ func (l *Lease) Take(ctx context.Context, config *rest.Config, namespace string,
 	ctx = unguarded(ctx)
 	liveRuns.Store(l.run, true)
 	if err := l.awaitTurn(ctx, timeout, waiting); err != nil {
-		if ctx.Err() != nil {
-			l.delete(ctx) // a write that was cut short may have got through
-		}
+		l.giveUp(ctx) // a write that failed or was cut short may have got through
 		liveRuns.Delete(l.run)
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func (l *Lease) Take(ctx context.Context, config *rest.Config, namespace string,
 	return func() {
 		stop()
 		keeper.Wait()
-		l.delete(ctx)
+		l.giveUp(ctx)
 		liveRuns.Delete(l.run)
 	}, nil
 }
@@ -188,16 +189,34 @@ func (l *Lease) keep(ctx context.Context, version string) {
 	}
 }
 
-// delete gives the lease up. One that stays behind holds the next run up for leaseLife, unless this process has ended.
-func (l *Lease) delete(ctx context.Context) {
-	ctx, cancel := forLastWrite(ctx)
-	defer cancel()
-	// A renewal that was cut short may still land between the read and the delete.
-	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		stored, err := l.leases.Get(ctx, l.name, metav1.GetOptions{})
-		if err != nil || !l.isMine(stored) {
-			return err
-		}
-		return l.leases.Delete(ctx, l.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &stored.ResourceVersion}})
-	})
+// giveUp deletes the lease. One that stays behind holds the next run up for leaseLife, unless this process has ended.
+// Once ctx has ended, it waits only briefly, and the delete goes on behind it for the sake of a process that lives on.
+func (l *Lease) giveUp(ctx context.Context) {
+	deleting, finish := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
+	go func() {
+		defer finish()
+		// A renewal that was cut short may still land between the read and the delete.
+		_ = retry.OnError(retry.DefaultBackoff, mayPass, func() error { return l.deleteIfMine(deleting) })
+	}()
+	select {
+	case <-deleting.Done():
+		return
+	case <-ctx.Done():
+	}
+	select {
+	case <-deleting.Done():
+	case <-time.After(interruptedWait):
+	}
+}
+
+func mayPass(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
+}
+
+func (l *Lease) deleteIfMine(ctx context.Context) error {
+	stored, err := l.leases.Get(ctx, l.name, metav1.GetOptions{})
+	if err != nil || !l.isMine(stored) {
+		return err
+	}
+	return l.leases.Delete(ctx, l.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &stored.ResourceVersion}})
 }

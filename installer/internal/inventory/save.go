@@ -28,18 +28,13 @@ func (l *Ledger) isUrgent() bool {
 
 // Flush stores what has changed since the last Record. It tries briefly even if ctx has ended.
 func (l *Ledger) Flush(ctx context.Context) error {
-	ctx, cancel := forLastWrite(ctx)
-	defer cancel()
-	return l.save(ctx)
-}
-
-// forLastWrite returns a context that outlives ctx. It leaves a busy server time, unless the user has interrupted the run.
-func forLastWrite(ctx context.Context) (context.Context, context.CancelFunc) {
 	timeout := 10 * time.Second
 	if ctx.Err() != nil {
 		timeout = time.Second
 	}
-	return context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	return l.save(ctx)
 }
 
 // Delete removes the inventory from the cluster, unless another run has written it since.
