@@ -97,8 +97,11 @@ func (c *Console) PrintColumns(rows [][]string) {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		// Hiding a secret changes a cell's width.
-		_, _ = fmt.Fprintln(w, strings.Join(c.Mask.Lines(row), "\t"))
+		var cells []string
+		for _, cell := range row {
+			cells = append(cells, c.safe(cell)) // that may change its width
+		}
+		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	_ = w.Flush()
 	for line := range strings.Lines(text.String()) {
