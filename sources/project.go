@@ -124,7 +124,7 @@ func (p *Project) open(ctx context.Context, ref string) error {
 	file := at
 	content := p.openArchive(ctx, at)
 	if content != nil && archive.BeginsAsTar(content) {
-		return fmt.Errorf("%s is a tar archive, and a bundle is a compressed one. If a browser has decompressed it, compress it again with gzip", at)
+		return fmt.Errorf("%s is a tar archive, and a bundle is a compressed one. If a browser has decompressed it, compress it again: gzip <%[1]s >NEW.tgz", at)
 	}
 	if content == nil {
 		file, p.Text, err = p.readDeckfile(ctx, p.resolver, at)

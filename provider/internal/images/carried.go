@@ -94,7 +94,7 @@ func (n Node) importFrom(ctx context.Context, platform string, write func(io.Wri
 	return n.feed(ctx, command, write)
 }
 
-// feed gives a command what write produces as its input. If both fail, write's error is the cause.
+// feed gives a command what write produces as its input. An error of write's own comes before the command's.
 func (n Node) feed(ctx context.Context, command []string, write func(io.Writer) error) error {
 	archive, writer := io.Pipe()
 	written := make(chan error, 1)
