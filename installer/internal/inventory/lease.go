@@ -17,6 +17,8 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/getdeck/deck/installer/internal/kube"
 )
 
 const (
@@ -210,7 +212,8 @@ func (l *Lease) giveUp(ctx context.Context) {
 }
 
 func mayPass(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
+	cause := kube.Classify(err).Cause
+	return cause == kube.Unavailable || cause == kube.WebhookDown
 }
 
 func (l *Lease) deleteIfMine(ctx context.Context) error {
