@@ -33,16 +33,14 @@ func Read(ctx context.Context, content *io.SectionReader) (*Bundle, error) {
 	if err := b.readFiles(ctx); err != nil {
 		return nil, err
 	}
-	if err := b.readIndex(); err != nil {
-		return nil, err
-	}
 	return b, nil
 }
 
 // errEnough ends a walk early.
 var errEnough = errors.New("all files have been read")
 
-// readFiles stops at the first image, unless files are missing by then, as after the archive was packed anew by hand.
+// readFiles reads the files and their index. It stops at the first image, unless files are missing by then, as after
+// the archive was packed anew by hand.
 func (b *Bundle) readFiles(ctx context.Context) error {
 	isFirstBlob := true
 	err := b.walk(ctx, func(entry archive.Entry) error {
@@ -62,8 +60,10 @@ func (b *Bundle) readFiles(ctx context.Context) error {
 	})
 	if errors.Is(err, errEnough) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	return b.readIndex()
 }
 
 func (b *Bundle) readIndex() error {
