@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -67,7 +66,7 @@ func (b *bench) lasting() {
 func (b *bench) usage(pid int) (time.Duration, int) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
-		b.err = cmp.Or(b.err, err)
+		b.fail(err)
 		return 0, 0
 	}
 	// They are numbered as in proc(5).

@@ -8,7 +8,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -45,8 +44,8 @@ type Registry struct {
 
 // Download is one request for a blob.
 type Download struct {
-	Repository, Digest, Client string
-	Bytes                      int64
+	Repository string
+	Bytes      int64
 }
 
 // Start serves plain HTTP on an IP address, and keeps the blobs in a folder.
@@ -137,8 +136,7 @@ func (r *Registry) around(store http.Handler) http.Handler {
 			return
 		}
 		if repository, _, isBlob := strings.Cut(rest, "/blobs/"); isBlob && request.Method == http.MethodGet {
-			client, _, _ := net.SplitHostPort(request.RemoteAddr)
-			download := &Download{Repository: repository, Digest: path.Base(rest), Client: client}
+			download := &Download{Repository: repository}
 			r.note(func() { r.downloads = append(r.downloads, download) })
 			w = throttled{w, request.Context(), r, download}
 		}

@@ -72,7 +72,7 @@ func (l Loader) loadSetInto(ctx context.Context, n Node, set imageset.Set) error
 	l.spec.Progress(fmt.Sprintf("loading %s into %s: %s", what, n.Name(), units.HumanSizeWithPrecision(float64(set.Size()), 3)))
 	for _, platform := range slices.Compact(slices.Sorted(slices.Values(each))) {
 		part := set.Only(func(image imageset.Image) bool { return image.Platform == platform })
-		if err := n.importFrom(ctx, platform, func(to io.Writer) error { return writeSet(ctx, to, part) }); err != nil {
+		if err := n.importSet(ctx, platform, part); err != nil {
 			return err
 		}
 	}
@@ -80,8 +80,8 @@ func (l Loader) loadSetInto(ctx context.Context, n Node, set imageset.Set) error
 	return nil
 }
 
-// importFrom imports the archive that write produces.
-func (n Node) importFrom(ctx context.Context, platform string, write func(io.Writer) error) error {
+// importSet imports images that are all for one platform.
+func (n Node) importSet(ctx context.Context, platform string, set imageset.Set) error {
 	usage, err := n.ctr(ctx, nil, "images", "import", "--help")
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (n Node) importFrom(ctx context.Context, platform string, write func(io.Wri
 	if strings.Contains(usage, "--local") {
 		command = slices.Insert(command, len(command)-1, "--local")
 	}
-	return n.feed(ctx, command, write)
+	return n.feed(ctx, command, func(to io.Writer) error { return writeSet(ctx, to, set) })
 }
 
 // feed gives a command what write produces as its input. An error of write's own comes before the command's.

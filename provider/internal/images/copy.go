@@ -38,8 +38,7 @@ func (n Node) CopyTo(ctx context.Context, other Node, name string, platform oci.
 	if err != nil {
 		return err
 	}
-	set := draft.Set()
-	return other.importFrom(ctx, draft.Platform, func(to io.Writer) error { return writeSet(ctx, to, set) })
+	return other.importSet(ctx, draft.Platform, draft.Set())
 }
 
 // snapshots returns the names of the layers that the node has unpacked, among others.
