@@ -76,8 +76,8 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared]
-        docker-and-bare:
-          files: ["${base-path}/provider/internal/docker/*.go", "${base-path}/provider/internal/bare/*.go", "!$test"]
+        docker-bare-and-snapshot:
+          files: ["${base-path}/provider/internal/docker/*.go", "${base-path}/provider/internal/bare/*.go", "${base-path}/provider/internal/snapshot/*.go", "!$test"]
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, &driver github.com/getdeck/deck/provider/internal/driver]

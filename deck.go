@@ -211,3 +211,12 @@ func (j *job) confirmContext(action string) error {
 	j.options.Info("using context " + name)
 	return nil
 }
+
+// confirm asks a question, and fails on a no.
+func (j *job) confirm(question string) error {
+	agreed := j.options.Confirm(question)
+	if !agreed {
+		return workspace.Usagef("nothing was done. Pass -y to agree")
+	}
+	return nil
+}

@@ -172,9 +172,8 @@ func (j *job) confirmAndDeleteCluster(ctx context.Context, state provider.State)
 	} else if state.Objection != "" {
 		question = fmt.Sprintf("Cluster %s isn't this Deckfile's alone: %s. Delete it, and all the data in it?", j.Provider.Name, state.Objection)
 	}
-	agreed := j.options.Confirm(question)
-	if !agreed {
-		return workspace.Usagef("nothing was done. Pass -y to agree")
+	if err := j.confirm(question); err != nil {
+		return err
 	}
 	return j.Provider.DeleteDespite(ctx, state.Objection)
 }

@@ -44,12 +44,19 @@ func newRemoval(result prune.Result) Removal {
 func masked(mask *redact.Redactor, err error) error { return mask.Error(err) }
 
 // routes returns the hosts and paths of the deck's Ingresses.
-func routes(order *plan.Plan) (found []Route) {
+func routes(order *plan.Plan) []Route {
+	var ingresses []*object.Object
 	for _, n := range order.Nodes {
-		if n.GroupKind != object.Ingress {
-			continue
+		if n.GroupKind == object.Ingress {
+			ingresses = append(ingresses, n.Object)
 		}
-		spec := object.As[networkingv1.Ingress](n.Object.Object).Spec
+	}
+	return routesOf(ingresses)
+}
+
+func routesOf(ingresses []*object.Object) (found []Route) {
+	for _, ingress := range ingresses {
+		spec := object.As[networkingv1.Ingress](ingress.Object).Spec
 		if spec.DefaultBackend != nil && len(spec.Rules) == 0 {
 			spec.Rules = []networkingv1.IngressRule{{}}
 		}

@@ -32,10 +32,14 @@ func (p *Provider) State(ctx context.Context) (State, error) {
 		return State{Exists: true, Running: true}, nil
 	}
 	s, err := p.driver().Inspect(ctx)
+	return p.stateOf(s), err
+}
+
+func (p *Provider) stateOf(s driver.Status) State {
 	return State{
 		Exists: s.Exists, Running: s.Running && !s.HalfMade && s.Lost == "", Incomplete: s.Lost != "" && !s.HalfMade,
 		MadeByDeck: s.HalfMade || s.MadeByDeck(), Objection: objection(s, p.options.Origin),
-	}, err
+	}
 }
 
 // Stop stops the cluster, which keeps its data.
@@ -154,7 +158,21 @@ func (p *Provider) change(ctx context.Context, verb string, do func(context.Cont
 	return nil
 }
 
+// lock takes the cluster's lock, and clears up after a holder that was killed in the middle of a snapshot.
 func (p *Provider) lock(ctx context.Context) (unlock func(), err error) {
+	unlock, err = p.lockOnly(ctx)
+	snapshotter, ok := p.driver().(driver.Snapshotter)
+	if err != nil || !ok {
+		return unlock, err
+	}
+	if err := snapshotter.Recover(ctx); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+func (p *Provider) lockOnly(ctx context.Context) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	return home.Lock(ctx, p.lockName(), func() {

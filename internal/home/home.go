@@ -78,13 +78,20 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return maybe.WriteFile(path, data, mode)
 }
 
+const partialMark = ".partial-"
+
+// IsPartial reports whether a file's name is one that WritePrivate uses until it is done.
+func IsPartial(name string) bool {
+	return strings.HasPrefix(name, ".") && strings.Contains(name, partialMark)
+}
+
 // WritePrivate is WriteFile with mode 0600, for content that is too large to hold. If write fails, nothing is left.
 func WritePrivate(path string, write func(io.Writer) error) error {
 	path = Resolve(path)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-")
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+partialMark)
 	if err != nil {
 		return err
 	}

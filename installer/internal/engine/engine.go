@@ -87,7 +87,7 @@ func Install(ctx context.Context, deck *Deck, options Options) ([]explain.Summar
 	sources := len(deck.Order.Stages)
 	e := &engine{
 		Options: options, deck: deck, state: schedule.New(deck.Order, options.forScheduler()),
-		inbox: newInbox(running, options), calls: make(chan func()),
+		inbox: newInbox(running, options.Client, options.HostPorts), calls: make(chan func()),
 		reporters: make([]reporter, sources), bridges: make([]*helmBridge, sources), renderings: newRenderings(deck, options.Writer),
 	}
 	e.RememberConfig(running, deck.Order.Nodes)

@@ -20,8 +20,8 @@ type inbox struct {
 	batch []schedule.Event
 }
 
-func newInbox(ctx context.Context, options Options) *inbox {
-	return &inbox{ctx: ctx, client: options.Client, hostPorts: options.HostPorts, events: make(chan schedule.Event, 4*kube.Workers)}
+func newInbox(ctx context.Context, client *kube.Client, hostPorts readiness.HostPorts) *inbox {
+	return &inbox{ctx: ctx, client: client, hostPorts: hostPorts, events: make(chan schedule.Event, 4*kube.Workers)}
 }
 
 // send is for other goroutines, and add for the one that steps.

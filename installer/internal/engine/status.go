@@ -111,7 +111,7 @@ func lookUp(ctx context.Context, order *plan.Plan, options Options) (map[plan.ID
 func judge(ctx context.Context, survey *schedule.Survey, options Options) error {
 	watching, stop := context.WithTimeout(ctx, surveyTime)
 	defer stop()
-	in := newInbox(watching, options)
+	in := newInbox(watching, options.Client, options.HostPorts)
 	for {
 		decisions := survey.Step(in.take()...)
 		if decisions.Done {

@@ -125,3 +125,12 @@ func (t Trail) rank() int {
 	}
 	return 1
 }
+
+// About returns a trail that begins with a line, and that the cluster continues with why an object isn't ready.
+// With a zero key, the line is all.
+func About(key object.Key, line string) Trail {
+	if key.Name == "" {
+		return Trail{lines: []string{line}}
+	}
+	return lookAt(key).after(line)
+}

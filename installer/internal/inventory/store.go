@@ -18,6 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/getdeck/deck/installer/internal/kube"
 )
 
 const (
@@ -71,6 +73,15 @@ func (s Store) List(ctx context.Context, namespaces []string) ([]*Inventory, err
 		inventories = append(inventories, inventory)
 	}
 	return inventories, nil
+}
+
+// List is Store.List for a client.
+func List(ctx context.Context, client *kube.Client, namespaces []string) ([]*Inventory, error) {
+	store, err := NewStore(client.Retrying)
+	if err != nil {
+		return nil, err
+	}
+	return store.List(ctx, namespaces)
 }
 
 func decode(head corev1.Secret, secrets []corev1.Secret) (*Inventory, error) {

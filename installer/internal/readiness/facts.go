@@ -3,6 +3,7 @@
 package readiness
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -114,6 +115,11 @@ func (f *Facts) Questions() ([]kube.Query, []Probe) {
 
 // Loading reports whether any watch still awaits its first list.
 func (f *Facts) Loading() bool { return f.view.Loading() }
+
+// KnowsAll reports whether the judgements since the last call of Questions have had an answer to all that they asked.
+func (f *Facts) KnowsAll() bool {
+	return !f.view.Loading() && !slices.ContainsFunc(f.asked, func(probe Probe) bool { return !f.Answered(probe) })
+}
 
 // Watching reports whether the watch of a query has begun, so that it will miss nothing from now on.
 func (f *Facts) Watching(q kube.Query) bool { return f.view.Listed(q) }

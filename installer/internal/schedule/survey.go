@@ -46,14 +46,7 @@ func NewSurvey(order *plan.Plan, options Options, presence map[plan.ID]Presence,
 // probes, and is Done when all of those have answered.
 func (s *Survey) Step(events ...Event) (decisions Decisions) {
 	for _, event := range events {
-		switch e := event.(type) {
-		case Discovered:
-			s.Facts.Kinds = e.Kinds
-		case Observed:
-			s.Facts.Observe(e.Update)
-		case Answered:
-			s.Facts.Answer(e.Probe, e.Err)
-		}
+		Tell(s.Facts, event)
 	}
 	s.judgeAll()
 
@@ -70,6 +63,18 @@ func (s *Survey) Step(events ...Event) (decisions Decisions) {
 		decisions.Done = decisions.Done && s.Facts.Answered(probe)
 	}
 	return decisions
+}
+
+// Tell gives the facts what an event has found out about the cluster.
+func Tell(facts *readiness.Facts, event Event) {
+	switch e := event.(type) {
+	case Discovered:
+		facts.Kinds = e.Kinds
+	case Observed:
+		facts.Observe(e.Update)
+	case Answered:
+		facts.Answer(e.Probe, e.Err)
+	}
 }
 
 func (s *Survey) judgeAll() {

@@ -22,7 +22,8 @@ const (
 )
 
 const (
-	dataDir = "etcd"
+	dataDir    = "etcd"
+	recordFile = "record.json"
 	// marker is a file that exists while deck makes or deletes the cluster.
 	marker = "incomplete"
 )
@@ -85,7 +86,7 @@ func (d *Driver) Inspect(context.Context) (driver.Status, error) {
 	controllersEnded := s.NoControllers && err == nil
 	s.Running = d.process(etcd).running() && d.process(apiServer).running() && !controllersEnded
 
-	data, err := os.ReadFile(d.path("record.json"))
+	data, err := os.ReadFile(d.path(recordFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		// With no datastore there is nothing to lose.
 		s.HalfMade = d.has(marker) || !d.has(dataDir)
@@ -99,7 +100,7 @@ func (d *Driver) Inspect(context.Context) (driver.Status, error) {
 }
 
 func (d *Driver) Save(_ context.Context, r driver.Record) error {
-	if err := home.WriteFile(d.path("record.json"), r.Encode(), 0o600); err != nil {
+	if err := home.WriteFile(d.path(recordFile), r.Encode(), 0o600); err != nil {
 		return err
 	}
 	return os.RemoveAll(d.path(marker))
@@ -138,7 +139,7 @@ func (d *Driver) Remove(ctx context.Context) error {
 	}
 	// In this order, a removal that is cut short leaves a cluster that counts as half made. A full disk mustn't stop it.
 	_ = os.WriteFile(d.path(marker), nil, 0o600)
-	return errors.Join(os.RemoveAll(d.path("record.json")), os.RemoveAll(d.path(dataDir)), os.RemoveAll(d.dir()))
+	return errors.Join(os.RemoveAll(d.path(recordFile)), os.RemoveAll(d.path(dataDir)), os.RemoveAll(d.dir()))
 }
 
 func (d *Driver) Kubeconfig(context.Context) (*clientcmdapi.Config, error) {

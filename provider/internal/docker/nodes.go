@@ -38,6 +38,8 @@ type Nodes struct {
 	All, Kubelets, Members []types.Container
 
 	cluster Cluster
+	// aside holds the containers of a swap that aren't the cluster's yet, or any more. All lacks them.
+	aside []types.Container
 }
 
 // ClusterNames returns the values that containers have for a label.
@@ -67,7 +69,14 @@ func (c Cluster) Nodes(ctx context.Context) (Nodes, error) {
 		return Nodes{}, err
 	}
 	slices.SortFunc(all, func(a, b types.Container) int { return strings.Compare(Name(a), Name(b)) })
-	n := Nodes{Engine: engine, All: all, cluster: c}
+	n := Nodes{Engine: engine, cluster: c}
+	for _, found := range all {
+		if IsAside(Name(found)) {
+			n.aside = append(n.aside, found)
+		} else {
+			n.All = append(n.All, found)
+		}
+	}
 	n.Kubelets = slices.Concat(n.withRole(c.ServerRole), n.withRole(c.AgentRole))
 	n.Members = slices.Concat(n.Kubelets, n.withRole(c.BalancerRole))
 	return n, nil
@@ -130,8 +139,12 @@ func (c Cluster) Save(ctx context.Context, r driver.Record) error {
 	if len(n.Kubelets) == 0 {
 		return errors.New("the cluster's nodes have gone")
 	}
-	data := r.Encode()
-	return Each(n.Members, func(member types.Container) error { return WriteFile(ctx, n.Engine, member.ID, recordFile, data) })
+	return Each(n.Members, func(member types.Container) error { return WriteRecord(ctx, n.Engine, member.ID, r) })
+}
+
+// WriteRecord stores the record in one container.
+func WriteRecord(ctx context.Context, engine client.APIClient, id string, r driver.Record) error {
+	return WriteFile(ctx, engine, id, recordFile, r.Encode())
 }
 
 // Status describes the cluster. Containers for which optional is true needn't run for the cluster to.

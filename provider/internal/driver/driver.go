@@ -4,6 +4,8 @@ package driver
 
 import (
 	"context"
+	"io"
+	"io/fs"
 	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -75,6 +77,25 @@ type Mender interface {
 	// Watch runs a wait, and ends it with the reason if the cluster breaks meanwhile.
 	Watch(ctx context.Context, wait func(context.Context) error) error
 }
+
+// Snapshotter is a Driver whose cluster can be copied whole, and made anew from that copy.
+type Snapshotter interface {
+	// CheckSnapshots says why this cluster can't be, or returns nil.
+	CheckSnapshots(ctx context.Context) error
+	// Export writes the cluster's state at one instant. A cluster that was running runs on, and a stopped one stays so.
+	Export(ctx context.Context, create PartWriter) error
+	// Restore replaces the cluster, if there is one, by what Export wrote, gives that the record, and starts it.
+	// If it fails, the cluster is as before, though it may be stopped.
+	Restore(ctx context.Context, parts fs.FS, r Record) error
+	// Recover clears up after an Export or a Restore that was killed. It leaves either the old cluster or the new.
+	Recover(ctx context.Context) error
+}
+
+// PartWriter begins a named part of a snapshot, which ends the one before.
+type PartWriter func(name string) (io.Writer, error)
+
+// PartsAtOnce is how many parts of a snapshot are read side by side. Each takes some megabytes of buffers.
+const PartsAtOnce = 4
 
 // Scoped is a Driver whose clusters' names aren't unique on the machine.
 type Scoped interface {

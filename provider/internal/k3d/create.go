@@ -66,7 +66,7 @@ func (d *Driver) createNodes(ctx context.Context, engine client.APIClient, simpl
 	config.Token = cmp.Or(config.Token, rand.Text()[:tokenLength])
 	opts := &config.ClusterCreateOpts
 	opts.GlobalLabels[docker.FormatLabel] = "1"
-	opts.GlobalLabels[creationLabel] = rand.Text()
+	opts.GlobalLabels[docker.CreationLabel] = rand.Text()
 	opts.WaitForServer = true
 	var caches []images.Cache
 	if d.spec.ImageCache && config.Network.Name != "host" {
@@ -78,7 +78,7 @@ func (d *Driver) createNodes(ctx context.Context, engine client.APIClient, simpl
 
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, driver.StartTimeout))
 	defer cancel()
-	if err := d.mark(ctx, engine, opts.GlobalLabels[creationLabel]); err != nil {
+	if err := d.mark(ctx, engine, opts.GlobalLabels[docker.CreationLabel]); err != nil {
 		return err
 	}
 	restore := hideMountOptions(config.Nodes)

@@ -104,7 +104,7 @@ func gatherClaims(ctx context.Context, engine client.APIClient, containers []typ
 	stopped := slices.DeleteFunc(slices.Clone(containers), func(c types.Container) bool { return !isStopped(c) })
 	for _, c := range stopped {
 		fixed.add(docker.Name(c), fixedAddress(c, network))
-		if c.State == "created" || c.Labels[k3dtypes.LabelClusterName] == "" {
+		if c.Labels[k3dtypes.LabelClusterName] == "" || c.State == "created" && !isRestored(c) {
 			continue
 		}
 		if role(c) == k3dtypes.ServerRole {

@@ -15,17 +15,17 @@ import (
 	"github.com/getdeck/deck/provider/internal/driver"
 )
 
-// creationLabel holds the same random value on the marker and on the containers of one attempt to make a cluster.
-const creationLabel = "deck.getdeck.dev/creation"
-
 func (d *Driver) prefix() string { return k3dtypes.DefaultObjectNamePrefix + "-" + d.spec.Name }
+
+// imageVolume is where k3d puts the images that it imports.
+func (d *Driver) imageVolume() string { return d.prefix() + "-images" }
 
 // marker names an empty volume that exists from before a cluster's first container is made until its record is saved.
 // As it is in Docker, any user of that Docker can tell that the cluster is half made.
 func (d *Driver) marker() string { return d.prefix() + "-deck-creating" }
 
 func (d *Driver) mark(ctx context.Context, engine client.APIClient, creation string) error {
-	labels := map[string]string{"app": "k3d", k3dtypes.LabelClusterName: d.spec.Name, creationLabel: creation}
+	labels := map[string]string{"app": "k3d", k3dtypes.LabelClusterName: d.spec.Name, docker.CreationLabel: creation}
 	_, err := engine.VolumeCreate(ctx, volume.CreateOptions{Name: d.marker(), Labels: labels})
 	return err
 }
@@ -64,11 +64,11 @@ func (d *Driver) Inspect(ctx context.Context) (driver.Status, error) {
 	if err != nil && !client.IsErrNotFound(err) {
 		return s, err
 	}
-	creation := marker.Labels[creationLabel]
+	creation := marker.Labels[docker.CreationLabel]
 	if !s.Exists {
 		return d.remains(ctx, n, creation != "")
 	}
-	s.HalfMade = creation != "" && !slices.ContainsFunc(n.Members, func(c types.Container) bool { return c.Labels[creationLabel] != creation })
+	s.HalfMade = creation != "" && !slices.ContainsFunc(n.Members, func(c types.Container) bool { return c.Labels[docker.CreationLabel] != creation })
 	return s, nil
 }
 
@@ -86,7 +86,7 @@ func (d *Driver) remains(ctx context.Context, n docker.Nodes, marked bool) (driv
 		}
 	}
 	for _, v := range volumes.Volumes {
-		if v.Name != d.marker() && v.Name != d.prefix()+"-images" {
+		if v.Name != d.marker() && v.Name != d.imageVolume() {
 			parts = append(parts, "the volume "+v.Name)
 		}
 	}

@@ -39,6 +39,7 @@ var (
 	_ driver.MirrorUser  = (*Driver)(nil)
 	_ prefetch.Host      = (*Driver)(nil)
 	_ driver.NodeRunner  = (*Driver)(nil)
+	_ driver.Snapshotter = (*Driver)(nil)
 	_ driver.Mender      = (*Driver)(nil)
 )
 
@@ -93,7 +94,7 @@ func (d *Driver) Stop(ctx context.Context) error {
 func (d *Driver) Kubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
 	leave := useLibrary(d.spec.Log)
 	defer leave()
-	return k3dclient.KubeconfigGet(ctx, runtimes.Docker, &k3dtypes.Cluster{Name: d.spec.Name})
+	return k3dclient.KubeconfigGet(ctx, withoutAside{runtimes.Docker}, &k3dtypes.Cluster{Name: d.spec.Name})
 }
 
 func (d *Driver) NodeStarts(ctx context.Context) (map[string]time.Time, error) {

@@ -45,16 +45,17 @@ func settleNetwork(ctx context.Context, n docker.Nodes, name string) (network.In
 	if err != nil {
 		return details, err
 	}
-	if missing {
-		labels := n.Members[0].Labels
-		if isExternal(labels) {
-			return details, fmt.Errorf("its Docker network %s has gone. Make it again, with: docker network create --subnet %s %[1]s", name, labels[k3dtypes.LabelNetworkIPRange])
+	switch {
+	case missing:
+		details, err = formerNetwork(n.Members[0].Labels)
+		if err != nil {
+			return details, err
 		}
-		details = network.Inspect{
-			Name: name, Driver: "bridge", Labels: k3dtypes.DefaultRuntimeLabels,
-			IPAM: network.IPAM{Config: []network.IPAMConfig{{Subnet: labels[k3dtypes.LabelNetworkIPRange]}}},
-		}
-	} else if details.Labels["app"] != "k3d" || isSettled(details) || slices.ContainsFunc(attached, needsNetworkAsItIs) {
+	case details.Labels["app"] != "k3d" || slices.ContainsFunc(attached, needsNetworkAsItIs):
+		return details, nil
+	case wantsItsSubnetBack(ctx, n, details):
+		details, _ = formerNetwork(n.Members[0].Labels)
+	case isSettled(details):
 		return details, nil
 	}
 
@@ -74,6 +75,42 @@ func settleNetwork(ctx context.Context, n docker.Nodes, name string) (network.In
 		return details, fmt.Errorf("can't give the Docker network %s a fixed subnet: %w", name, err)
 	}
 	return n.Engine.NetworkInspect(ctx, name, network.InspectOptions{})
+}
+
+// formerNetwork describes the network that a node's labels name, and that has gone.
+func formerNetwork(labels map[string]string) (network.Inspect, error) {
+	name, subnet := labels[k3dtypes.LabelNetwork], labels[k3dtypes.LabelNetworkIPRange]
+	if isExternal(labels) {
+		return network.Inspect{}, fmt.Errorf("its Docker network %s has gone. Make it again, with: docker network create --subnet %s %[1]s", name, subnet)
+	}
+	return network.Inspect{
+		Name: name, Driver: "bridge", Labels: k3dtypes.DefaultRuntimeLabels, IPAM: network.IPAM{Config: []network.IPAMConfig{{Subnet: subnet}}},
+	}, nil
+}
+
+// ensureNetwork makes the network that a node's labels name, if that has gone.
+func ensureNetwork(ctx context.Context, engine client.APIClient, labels map[string]string) error {
+	if _, err := engine.NetworkInspect(ctx, labels[k3dtypes.LabelNetwork], network.InspectOptions{}); !client.IsErrNotFound(err) {
+		return err
+	}
+	former, err := formerNetwork(labels)
+	if err != nil {
+		return err
+	}
+	return createNetwork(ctx, engine, former)
+}
+
+// wantsItsSubnetBack reports whether a cluster's own network has been on another subnet since its server last ran, as
+// it may be when a snapshot and the cluster that it replaces take turns.
+func wantsItsSubnetBack(ctx context.Context, n docker.Nodes, details network.Inspect) bool {
+	server := n.Members[0]
+	now, _ := poolOf(details)
+	former, _ := netip.ParsePrefix(server.Labels[k3dtypes.LabelNetworkIPRange])
+	if isExternal(server.Labels) || former == now.subnet {
+		return false
+	}
+	noted, current := readNote(ctx, n.Engine, server)
+	return current && former.Contains(noted[docker.Name(server)])
 }
 
 // isSettled reports whether settleNetwork made a network.

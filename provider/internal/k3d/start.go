@@ -38,7 +38,7 @@ func (d *Driver) Start(ctx context.Context) error {
 
 // startNodes is one attempt to start a stopped cluster.
 func (d *Driver) startNodes(ctx context.Context, quick bool) error {
-	cluster, err := k3dclient.ClusterGet(ctx, runtimes.Docker, &k3dtypes.Cluster{Name: d.spec.Name})
+	cluster, err := k3dclient.ClusterGet(ctx, withoutAside{runtimes.Docker}, &k3dtypes.Cluster{Name: d.spec.Name})
 	if err != nil {
 		return err
 	}

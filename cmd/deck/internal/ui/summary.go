@@ -63,6 +63,15 @@ func (c *Console) PrintSummary(env *deck.Environment) {
 	c.printNotes(env)
 }
 
+// PrintRestored writes the result of snapshot restore.
+func (c *Console) PrintRestored(s *deck.Snapshot, env *deck.Environment) {
+	c.Print("Snapshot %s is restored and ready after %.1fs.", s.Name, time.Since(c.began).Seconds())
+	c.PrintColumns(facts(env))
+	if s.Deckfile != "unchanged" {
+		c.Print("\nThe Deckfile isn't as it was then. deck get brings the cluster up to date with it.")
+	}
+}
+
 func (c *Console) printNotes(env *deck.Environment) {
 	if notes := strings.TrimSpace(env.Notes); notes != "" && !c.JSON {
 		c.PrintDocument("\n" + notes + "\n") // a login in them is there to be read
