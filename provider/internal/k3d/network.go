@@ -54,7 +54,7 @@ func settleNetwork(ctx context.Context, n docker.Nodes, name string) (network.In
 	case details.Labels["app"] != "k3d" || slices.ContainsFunc(attached, needsNetworkAsItIs):
 		return details, nil
 	case wantsItsSubnetBack(ctx, n, details):
-		details, _ = formerNetwork(n.Members[0].Labels)
+		details.IPAM = formerSubnet(n.Members[0].Labels)
 	case isSettled(details):
 		return details, nil
 	}
@@ -83,9 +83,11 @@ func formerNetwork(labels map[string]string) (network.Inspect, error) {
 	if isExternal(labels) {
 		return network.Inspect{}, fmt.Errorf("its Docker network %s has gone. Make it again, with: docker network create --subnet %s %[1]s", name, subnet)
 	}
-	return network.Inspect{
-		Name: name, Driver: "bridge", Labels: k3dtypes.DefaultRuntimeLabels, IPAM: network.IPAM{Config: []network.IPAMConfig{{Subnet: subnet}}},
-	}, nil
+	return network.Inspect{Name: name, Driver: "bridge", Labels: k3dtypes.DefaultRuntimeLabels, IPAM: formerSubnet(labels)}, nil
+}
+
+func formerSubnet(labels map[string]string) network.IPAM {
+	return network.IPAM{Config: []network.IPAMConfig{{Subnet: labels[k3dtypes.LabelNetworkIPRange]}}}
 }
 
 // ensureNetwork makes the network that a node's labels name, if that has gone.
