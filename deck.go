@@ -1,8 +1,8 @@
 // Package deck does from Go what the deck command does: it takes a Deckfile and gives a running Kubernetes
 // environment. [Get] brings one up, [Plan], [Render], [Diff] and [Status] look without changing anything, and
-// [Remove],
-// [RemoveSources], [RemoveCluster] and [Stop] take it down. [Dev] keeps one up to date with its files, and [Logs] and
-// [Forward] reach its pods. Package decktest gives a test an environment of its own.
+// [Remove], [RemoveSources], [RemoveCluster] and [Stop] take it down. [Dev] keeps one up to date with its files, [Logs]
+// and [Forward] reach its pods, and [Test] runs its checks. [SaveSnapshot] and [RestoreSnapshot] take it back to an
+// earlier state. Package decktest gives a test an environment of its own.
 //
 // The package prints nothing and never prompts: events and questions go to the callbacks in [Options]. Only Helm
 // warns of a chart's deprecated files, to the standard logger.
@@ -71,10 +71,15 @@ type Options struct {
 	Timeout time.Duration
 	// TTL, if not zero, is how long from now the environment may live before deck gc removes it.
 	TTL time.Duration
+	// ClearTTL takes an earlier TTL back, as --ttl never does.
+	ClearTTL bool
 	// Recreate makes Get delete the cluster, if Confirm agrees, and make it anew.
 	Recreate bool
 	// LeaveKubeconfig keeps a cluster's context out of the user's kubeconfig. Otherwise Get adds and selects it.
 	LeaveKubeconfig bool
+	// Remember has Get and Dev note their variables and their failure in deck's home, as the commands do. It lets the
+	// variables of a function that works on what is installed default to those.
+	Remember bool
 	// DeleteClaims lets the removal of a deck delete its claims and volumes without asking.
 	DeleteClaims bool
 	// NoHooks skips the delete hooks of the charts that Remove uninstalls, or that Get prunes.
@@ -101,6 +106,8 @@ type Options struct {
 	// Log is told each line, and Crash each crash, by Dev and Logs. They may be called from several goroutines at once.
 	Log   func(LogLine)
 	Crash func(Crash)
+	// Checked is told each result of Test as it comes.
+	Checked func(CheckResult)
 	// Forwarding is told all the ports that Dev or Forward holds, whenever they may have changed.
 	Forwarding func([]ForwardedPort)
 	// Converged is told how each of Dev's rounds has ended, as Get would return it, unless a later change cut it short.
@@ -121,6 +128,9 @@ func (o Options) withDefaults() Options {
 	}
 	if o.Crash == nil {
 		o.Crash = func(Crash) {}
+	}
+	if o.Checked == nil {
+		o.Checked = func(CheckResult) {}
 	}
 	if o.Forwarding == nil {
 		o.Forwarding = func([]ForwardedPort) {}
@@ -143,6 +153,10 @@ type job struct {
 	missingBuilds map[string]error
 	// prefetch is nil unless this job has brought the cluster up.
 	prefetch *provider.Prefetch
+	// touched says that a get has got as far as the cluster.
+	touched bool
+	// expiry is what an install by context is to store: nil for no change, and zero for never.
+	expiry *time.Time
 }
 
 // Close ends the prefetch, and removes the job's temporary files.
@@ -154,10 +168,18 @@ func (j *job) Close() {
 }
 
 func open(ctx context.Context, options Options) (*job, error) {
-	return openWith(ctx, options, workspace.Watching{})
+	return openWith(ctx, options, workspace.RecallNothing, workspace.Watching{})
 }
 
-func openWith(ctx context.Context, options Options, watching workspace.Watching) (*job, error) {
+// openInstalled is open for a function that works on what Get has installed.
+func openInstalled(ctx context.Context, options Options) (*job, error) {
+	if !options.Remember {
+		return open(ctx, options)
+	}
+	return openWith(ctx, options, workspace.RecallVariables, workspace.Watching{})
+}
+
+func openWith(ctx context.Context, options Options, recall workspace.Recall, watching workspace.Watching) (*job, error) {
 	if options.Timeout < 0 || options.TTL < 0 {
 		return nil, workspace.Usagef("Timeout and TTL can't be negative. Leave them zero for their defaults")
 	}
@@ -169,11 +191,12 @@ func openWith(ctx context.Context, options Options, watching workspace.Watching)
 	w, err := workspace.Open(ctx, workspace.Options{
 		Location: o.Location, Name: o.Name, Vars: o.Vars, VarFiles: o.VarFiles, Instance: o.Instance, Provider: o.Provider, Context: o.Context,
 		Only: o.Only, TTL: o.TTL, Timeout: o.Timeout, Offline: o.Offline, Trust: o.Trust, LeaveKubeconfig: o.LeaveKubeconfig,
-		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust, Watching: watching,
+		Info: o.Info, Warn: o.Warn, Debug: o.Debug, ConfirmTrust: o.ConfirmTrust, ClearTTL: o.ClearTTL, Recall: recall, Watching: watching,
 	})
 	if err != nil {
 		return nil, err
 	}
+	o.Instance = w.Instance()
 	return &job{Workspace: w, options: o}, nil
 }
 

@@ -3,6 +3,7 @@ package deck
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"gopkg.in/yaml.v3"
 
@@ -15,7 +16,7 @@ import (
 // time and don't move under an edit of something else.
 func (s *session) open(ctx context.Context) (*job, error) {
 	s.files = &watch.Files{}
-	j, err := openWith(ctx, s.options, workspace.Watching{Reading: s.files.Note, Memory: &s.fetched})
+	j, err := openWith(ctx, s.options, workspace.RecallNothing, workspace.Watching{Reading: s.files.Note, Memory: &s.fetched})
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,10 @@ func (s *session) planFor(ctx context.Context, j *job) (*installer.Plan, error) 
 	if was, is := s.job.whereabouts(), j.whereabouts(); was != is {
 		return nil, fmt.Errorf("%s now means %s, and deck dev was started for %s. Undo that, or start deck dev again", j.Name, is, was)
 	}
-	if err := j.TrustAll(); err != nil {
+	if err := j.trustAll(); err != nil {
+		return nil, err
+	}
+	if err := j.nameLocalImages(ctx); err != nil {
 		return nil, err
 	}
 	plan, err := j.Plan(ctx)
@@ -65,6 +69,12 @@ func (s *session) planFor(ctx context.Context, j *job) (*installer.Plan, error) 
 		}
 		s.cluster = cluster
 	}
+	if !maps.Equal(j.Pushed, s.job.Pushed) {
+		if err := j.pushLocalImages(ctx, s.cluster); err != nil {
+			return nil, err
+		}
+	}
+	j.expiry = s.job.expiry
 	return plan, j.supplyImages(ctx, s.cluster, plan)
 }
 

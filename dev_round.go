@@ -69,6 +69,7 @@ func (s *session) run(r *round) {
 		}
 		s.failed.Store(err != nil)
 		s.settled.Store(err == nil)
+		j.noteEnd(r.ctx, err)
 		j.options.Converged(env, err)
 		r.news.Send()
 		if err == nil {
@@ -104,7 +105,7 @@ func (s *session) awaitJobs(ctx context.Context) {
 
 // awaitNewURLs spares the app a request at each edit.
 func (s *session) awaitNewURLs(ctx context.Context, j *job, urls []string) error {
-	if j.ByContext() || slices.Equal(urls, s.urls) {
+	if len(s.cluster.Ports) == 0 || slices.Equal(urls, s.urls) {
 		return nil
 	}
 	if err := awaitURLs(ctx, urls, j.options); err != nil {

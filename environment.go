@@ -31,6 +31,8 @@ type Environment struct {
 	Hosts []string `json:"-"`
 	// Origin identifies the Deckfile. It is empty if that couldn't be read.
 	Origin string `json:"-"`
+	// Replay is set by Get if the location is a report, and either its install or this one has failed.
+	Replay *Replay `json:"replay,omitempty"`
 	// Removal is what Get has pruned, and what left the deck but stays.
 	installer.Removal
 
@@ -98,6 +100,9 @@ func (e *Environment) setCluster(cluster *provider.Cluster) {
 
 func (e *Environment) setResult(result *installer.Result, byContext bool) {
 	e.Removal = result.Removal
+	if byContext {
+		e.Cluster.Expires = result.Expires
+	}
 	if len(result.Sources) > 0 {
 		e.Sources = result.Sources
 	}

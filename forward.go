@@ -24,7 +24,7 @@ type ForwardedPort struct {
 func Forward(ctx context.Context, options Options) (err error) {
 	ctx, end := begin(ctx)
 	defer end(&err)
-	j, err := open(ctx, options)
+	j, err := openInstalled(ctx, options)
 	if err != nil {
 		return err
 	}

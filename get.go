@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,9 +30,17 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 		return env, err
 	}
 	defer j.Close()
+	j.useReportedFlags()
+	err = j.get(ctx, env)
+	j.noteEnd(ctx, err)
+	env.Replay = j.compareInstall(ctx, err)
+	return env, err
+}
+
+func (j *job) get(ctx context.Context, env *Environment) error {
 	defer worker.Keep()() // the install renders the charts again
 	if err := j.compose(ctx, env); err != nil {
-		return env, err
+		return err
 	}
 
 	ctx, stop := context.WithCancel(ctx)
@@ -42,18 +49,18 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 	defer stop()
 	plan, builds, err := j.bringUp(ctx, env, builder)
 	if err != nil {
-		return env, err
+		return err
 	}
 	installing := j.installerOptions()
 	installing.AwaitBuild = builds.await
 	if err := j.install(ctx, env, plan, builds, installing); err != nil {
-		return env, err
+		return err
 	}
 	builds.cleanUp(ctx)
-	if j.options.Wait && !j.ByContext() {
-		return env, awaitURLs(ctx, env.URLs, j.options)
+	if j.options.Wait && len(env.Cluster.Ports) > 0 {
+		return awaitURLs(ctx, env.URLs, j.options)
 	}
-	return env, nil
+	return nil
 }
 
 // bringUp does all that comes before the install. The builds run on, until ctx ends.
@@ -64,10 +71,14 @@ func (j *job) bringUp(ctx context.Context, env *Environment, builder *build.Buil
 		return nil, nil, err
 	}
 	env.undo = func(ctx context.Context) error { return j.undo(ctx, nil) }
+	j.noteBeginning(ctx)
 	builds := j.beginBuilds(ctx, builder, plan, false)
 	plan, err = j.startCluster(ctx, env, plan, collisions)
 	if err == nil {
 		err = j.supplyImages(ctx, env.Cluster, plan)
+	}
+	if err == nil {
+		err = j.pushLocalImages(ctx, env.Cluster)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -75,7 +86,7 @@ func (j *job) bringUp(ctx context.Context, env *Environment, builder *build.Buil
 	if err := builds.setCluster(env.Cluster, plan); err != nil {
 		return nil, nil, err
 	}
-	return plan, builds, j.remember(env.Cluster)
+	return plan, builds, j.beginLifetime(env.Cluster)
 }
 
 // prepare checks what is on disk and asks its questions, before anything is touched. The plan is nil if there are
@@ -84,8 +95,14 @@ func (j *job) prepare(ctx context.Context, collisions *collisions) (plan *instal
 	if j.options.Recreate && j.ByContext() {
 		return nil, workspace.Usagef("--recreate needs a cluster that deck makes, and this one is only connected to")
 	}
-	if err := j.TrustAll(); err != nil {
+	if err := j.trustAll(); err != nil {
 		return nil, err
+	}
+	if err := j.nameLocalImages(ctx); err != nil {
+		return nil, err
+	}
+	for _, note := range j.Shortened {
+		j.options.Warn(note)
 	}
 	state, err := j.Provider.State(ctx)
 	if err != nil {
@@ -173,9 +190,13 @@ func (j *job) install(ctx context.Context, env *Environment, plan *installer.Pla
 		options.Progress = j.tellPrefetch(options.Progress)
 		options.AwaitImage = j.prefetch.AwaitImage
 	}
+	options.Expires, options.KnownExpiry = j.expiry, j.rememberedExpiry(env.Cluster)
 	result, err := installer.Install(ctx, workspace.ForInstaller(env.Cluster), plan, options)
 	err = cmp.Or(context.Cause(builds.failed), err)
 	env.setResult(result, j.ByContext())
+	if len(result.Sources) > 0 {
+		err = cmp.Or(err, j.rememberEnvironment(env.Cluster, result.Expires))
+	}
 	// An install that has no state of any source never began, perhaps since another run holds the deck.
 	if cluster := env.Cluster; err == nil || len(result.Sources) > 0 {
 		env.undo = func(ctx context.Context) error { return j.undo(ctx, cluster) }
@@ -210,24 +231,4 @@ func (j *job) undo(ctx context.Context, installedIn *provider.Cluster) error {
 		return err
 	}
 	return nil
-}
-
-// asEnvironment describes a deck that is installed by context, for deck ps and deck gc.
-func (j *job) asEnvironment(cluster *provider.Cluster) provider.Environment {
-	return provider.Environment{
-		Context: cluster.Context, Server: cluster.Config.Host, Deck: j.Target.Name, Namespace: j.Target.Namespace, Instance: j.Target.Instance, Origin: j.Origin,
-	}
-}
-
-// remember notes an instance or a TTL that has no cluster of its own to hold it.
-func (j *job) remember(cluster *provider.Cluster) error {
-	if !j.ByContext() || j.options.Instance == "" && j.options.TTL == 0 {
-		return nil
-	}
-	environment := j.asEnvironment(cluster)
-	if j.options.TTL > 0 {
-		environment.Expires = time.Now().Add(j.options.TTL).UTC()
-		cluster.Expires = environment.Expires
-	}
-	return provider.Remember(environment)
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -33,7 +34,9 @@ func urls(routes []installer.Route, ports []provider.Port, byContext bool) (foun
 		}
 		return 0
 	}
-	hasTLS := published(443) != 0 || byContext
+	// A cluster elsewhere publishes no port here, but its hosts may lead to it.
+	isElsewhere := byContext && published(80)+published(443) == 0
+	hasTLS := published(443) != 0 || isElsewhere
 	onlyTLS := published(443) != 0 && published(80) == 0
 	for _, route := range routes {
 		scheme, usual := "http", 80
@@ -41,14 +44,15 @@ func urls(routes []installer.Route, ports []provider.Port, byContext bool) (foun
 			scheme, usual = "https", 443
 		}
 		host, port := cmp.Or(route.Host, "localhost"), published(usual)
-		// A cluster that deck only connects to publishes no port here, but its hosts may lead to it.
-		if port == 0 && (!byContext || route.Host == "") {
+		if isElsewhere {
+			host, port = cmp.Or(route.Host, route.Address), usual
+		}
+		if host == "" || port == 0 {
 			continue
 		}
-		if port != 0 && port != usual {
-			host = fmt.Sprintf("%s:%d", host, port)
-		}
-		if url := scheme + "://" + host + route.Path; !slices.Contains(found, url) {
+		// Any name will do for a wildcard.
+		address := net.JoinHostPort(strings.Replace(host, "*", "www", 1), strconv.Itoa(port))
+		if url := scheme + "://" + strings.TrimSuffix(address, ":"+strconv.Itoa(usual)) + route.Path; !slices.Contains(found, url) {
 			found = append(found, url)
 		}
 	}

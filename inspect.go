@@ -55,6 +55,9 @@ func (j *job) readAndPlan(ctx context.Context) (*installer.Plan, error) {
 	if err := j.TrustSources(); err != nil {
 		return nil, err
 	}
+	if err := j.nameLocalImages(ctx); err != nil {
+		return nil, err
+	}
 	return j.Plan(ctx)
 }
 
@@ -64,7 +67,7 @@ func Status(ctx context.Context, options Options) (_ *Environment, err error) {
 	ctx, end := begin(ctx)
 	defer end(&err)
 	env := newEnvironment(ctx)
-	j, err := open(ctx, options)
+	j, err := openInstalled(ctx, options)
 	if err != nil {
 		return env, err
 	}

@@ -44,7 +44,7 @@ func containerOf(c pods.Container) Container {
 func Logs(ctx context.Context, options Options) (err error) {
 	ctx, end := begin(ctx)
 	defer end(&err)
-	j, err := open(ctx, options)
+	j, err := openInstalled(ctx, options)
 	if err != nil {
 		return err
 	}

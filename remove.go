@@ -52,7 +52,7 @@ func change(ctx context.Context, options Options, do func(*job, context.Context,
 	ctx, end := begin(ctx)
 	defer end(&err)
 	result := &Change{}
-	j, err := open(ctx, options)
+	j, err := openInstalled(ctx, options)
 	if err != nil {
 		return result, err
 	}
@@ -82,16 +82,57 @@ func (j *job) remove(ctx context.Context, state provider.State, result *Change) 
 		return err
 	}
 	result.Cluster = cluster.Name
-	result.Removal, err = j.removeDeck(ctx, cluster)
-	if errors.Is(err, installer.ErrNotInstalled) {
-		result.Summary = fmt.Sprintf("Deck %q isn't installed in namespace %s of %s, so there is nothing to remove.", j.Deck.Name, j.Target.Namespace, cluster.Context)
-		return nil
-	} else if err != nil {
+	own := j.Target.Namespace
+	elsewhere, err := j.otherNamespaces(ctx, cluster)
+	if err != nil {
 		return err
 	}
-	result.Changed = true
-	result.Summary = fmt.Sprintf("Removed deck %q.", j.Deck.Name)
+	for _, namespace := range append(elsewhere, own) {
+		j.Target.Namespace = namespace
+		removal, err := j.removeDeck(ctx, cluster)
+		result.Add(removal)
+		if err != nil && !errors.Is(err, installer.ErrNotInstalled) {
+			return err
+		}
+		result.Changed = result.Changed || err == nil
+	}
+	result.Summary = fmt.Sprintf("Deck %q isn't installed in namespace %s of %s, so there is nothing to remove.", j.Deck.Name, own, cluster.Context)
+	if result.Changed {
+		result.Summary = fmt.Sprintf("Removed deck %q.", j.Deck.Name)
+	}
 	return nil
+}
+
+// otherNamespaces returns where an instance is installed although the Deckfile no longer says so. Any other deck may
+// well be installed twice on purpose, so that is only told of.
+func (j *job) otherNamespaces(ctx context.Context, cluster *provider.Cluster) (namespaces []string, err error) {
+	own := j.asEnvironment(cluster)
+	hints := workspace.LikelyNamespaces(cluster, own.Deck, own.Instance)
+	all, complete, err := installer.Installations(ctx, workspace.ForInstaller(cluster), append(hints, own.Namespace), installer.Options{Timeout: j.options.Timeout})
+	if err != nil {
+		return nil, err
+	}
+	all = slices.DeleteFunc(all, func(i installer.Installation) bool {
+		return !strings.EqualFold(i.Name, own.Deck) || i.Instance != own.Instance
+	})
+	if len(all) == 0 && !complete && own.Instance != "" {
+		j.options.Warn(fmt.Sprintf("you may not look into every namespace. If the instance is in another than %s, run deck remove --context %s NAMESPACE/%s.", own.Namespace, cluster.Context, own.Deck))
+	}
+	// Another project may have a deck and an instance of the same names.
+	origins := []string{j.Origin}
+	if at := slices.IndexFunc(all, func(i installer.Installation) bool { return i.Namespace == own.Namespace }); at >= 0 {
+		origins = append(origins, all[at].Origin)
+	}
+	for _, i := range all {
+		switch {
+		case i.Namespace == own.Namespace:
+		case own.Instance != "" && (slices.Contains(origins, i.Origin) || len(all) == 1):
+			namespaces = append(namespaces, i.Namespace)
+		case own.Instance != "" || i.Origin == j.Origin:
+			j.options.Warn(fmt.Sprintf("deck %q is also in namespace %s, from %s. To remove that: deck remove --context %s %[2]s/%[1]s", i.Name, i.Namespace, i.Origin, cluster.Context))
+		}
+	}
+	return namespaces, nil
 }
 
 func (j *job) removeSources(ctx context.Context, state provider.State, result *Change) error {

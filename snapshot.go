@@ -81,7 +81,7 @@ func DeleteSnapshot(ctx context.Context, options Options, name string) error {
 func withSnapshots(ctx context.Context, options Options, do func(context.Context, *job) error) (err error) {
 	ctx, end := begin(ctx)
 	defer end(&err)
-	j, err := open(ctx, options)
+	j, err := openInstalled(ctx, options)
 	if err != nil {
 		return err
 	}

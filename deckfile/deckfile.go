@@ -16,6 +16,8 @@ import (
 type Deckfile struct {
 	// Vars holds the value that each variable ended up with.
 	Vars map[string]string
+	// Given names those whose value came from outside the file.
+	Given []string
 	// Computed names those that are left at a default with a ${{ }} in it, and so follow the others.
 	Computed []string
 	// Cluster is nil if the file names none.
@@ -49,6 +51,7 @@ type Deck struct {
 	Sources  []Source
 	Builds   []Build
 	Forwards []Forward
+	Checks   []Check
 	// Images holds those that the deck runs although no manifest shows that, such as an operator's.
 	Images []string
 }

@@ -21,8 +21,8 @@ type Forward struct {
 
 var (
 	forwardKeys = []string{"resource", "namespace", "port", "local"}
-	// forwardTypes maps each type that can be forwarded to its short name in kubectl.
-	forwardTypes = map[string]string{"service": "svc", "pod": "po", "deployment": "deploy", "statefulset": "sts", "daemonset": "ds", "replicaset": "rs"}
+	// podSourceTypes maps each type that leads to a pod to its short name in kubectl.
+	podSourceTypes = map[string]string{"service": "svc", "pod": "po", "deployment": "deploy", "statefulset": "sts", "daemonset": "ds", "replicaset": "rs"}
 )
 
 func (p *parser) forwards(deck *yaml.Node) (forwards []Forward) {
@@ -48,24 +48,27 @@ func (p *parser) forward(n *yaml.Node) Forward {
 	forward.Local = cmp.Or(p.port(n, "local"), forward.Port)
 
 	written := p.text(n, "resource")
-	if m := resourceAndName.FindStringSubmatch(written); m != nil {
-		forward.Resource = forwardType(m[1])
-		forward.Name = m[2]
-	}
-	if written != "" && (forward.Resource == "" || forward.Name == "") {
-		p.errorf(child(n, "resource"), "%q can't be forwarded to. Write service/NAME, deployment/NAME, statefulset/NAME, daemonset/NAME or pod/NAME.", written)
+	forward.Resource, forward.Name = podSource(written)
+	if written != "" && forward.Resource == "" {
+		p.errorf(child(n, "resource"), "%q can't be forwarded to. %s", written, podSourceAdvice)
 	}
 	return forward
 }
 
-// forwardType returns the full name of a type as kubectl takes it, or "".
-func forwardType(written string) string {
-	for full, short := range forwardTypes {
-		if slices.Contains([]string{full, full + "s", short}, strings.ToLower(written)) {
-			return full
+const podSourceAdvice = "Write service/NAME, deployment/NAME, statefulset/NAME, daemonset/NAME or pod/NAME."
+
+// podSource reads the name of something that leads to a pod. It returns the type in full, or "" for any other text.
+func podSource(written string) (resource, name string) {
+	m := resourceAndName.FindStringSubmatch(written)
+	if m == nil || m[2] == "" {
+		return "", ""
+	}
+	for full, short := range podSourceTypes {
+		if slices.Contains([]string{full, full + "s", short}, strings.ToLower(m[1])) {
+			return full, m[2]
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // port returns 0 if the field is absent or wrong.

@@ -20,6 +20,8 @@ type Options struct {
 	LookupEnv func(name string) (string, bool)
 	// Settings override the defaults too, but give way to the two above. The last for a variable counts.
 	Settings []Setting
+	// Earlier holds the values of an earlier run. They give way to all of the above, and needn't be declared any more.
+	Earlier map[string]string
 	// Instance is the value of ${{ instance }}.
 	Instance string
 	// Namespace, if set, is the value of ${{ namespace }}, for a deck that is installed elsewhere than it says.
@@ -32,7 +34,7 @@ const maxErrors = 100
 var (
 	topKeys     = []string{"version", "vars", "cluster", "readiness", "decks"}
 	clusterKeys = []string{"provider", "minVersion", "name", "nativeConfig", "images", "imageCache"}
-	deckKeys    = []string{"name", "namespace", "hosts", "notes", "builds", "images", "forwards", "sources"}
+	deckKeys    = []string{"name", "namespace", "hosts", "notes", "builds", "images", "forwards", "checks", "sources"}
 	versions    = []string{"", "1", "1.0", "latest"}
 
 	// providers lists what cluster.provider may be. The parser and the schema both follow it.
@@ -44,7 +46,7 @@ var (
 )
 
 func isKey(name string) bool {
-	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys, ruleKeys, buildKeys, syncKeys, forwardKeys, patchKeys), name)
+	return slices.Contains(slices.Concat(topKeys, clusterKeys, deckKeys, sourceKeys(), waitKeys, ruleKeys, buildKeys, syncKeys, forwardKeys, checkKeys, patchKeys), name)
 }
 
 type parser struct {
@@ -136,7 +138,7 @@ func (p *parser) deckfile(root *yaml.Node) *Deckfile {
 	if version := p.text(root, "version"); !slices.Contains(versions, strings.ToLower(version)) {
 		p.errorf(child(root, "version"), "this deck reads Deckfiles of version 1, not %q. Change the version, or upgrade deck.", version)
 	}
-	computed := p.declare(root)
+	given, computed := p.declare(root)
 	for _, key := range []string{"cluster", "readiness"} {
 		if n := child(root, key); n != nil {
 			p.substitute(n)
@@ -144,7 +146,7 @@ func (p *parser) deckfile(root *yaml.Node) *Deckfile {
 	}
 	p.substituteDeferred(nil)
 
-	file := &Deckfile{Vars: map[string]string{}, Computed: computed, Cluster: p.cluster(child(root, "cluster")), Readiness: p.readiness(root)}
+	file := &Deckfile{Vars: map[string]string{}, Given: given, Computed: computed, Cluster: p.cluster(child(root, "cluster")), Readiness: p.readiness(root)}
 	for name, v := range p.vars {
 		file.Vars[name] = v.value
 	}
@@ -203,6 +205,7 @@ func (p *parser) deck(n *yaml.Node) Deck {
 		Builds:    p.builds(n),
 		Images:    p.images(n),
 		Forwards:  p.forwards(n),
+		Checks:    p.checks(n),
 	}
 	nodes := p.list(n, "sources")
 	if len(nodes) > maxSources {

@@ -48,6 +48,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	same("build", keys(root.Definitions["build"]), buildKeys)
 	same("sync", keys(root.Definitions["sync"]), syncKeys)
 	same("forward", keys(root.Definitions["forward"]), forwardKeys)
+	same("check", keys(root.Definitions["check"]), checkKeys)
 	same("patch", keys(root.Definitions["patch"]), patchKeys)
 	same("target", keys(root.Definitions["target"]), targetKeys)
 	same("options", keys(root.Definitions["patch"].Properties["options"]), patchOptionKeys)

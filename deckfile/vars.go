@@ -22,8 +22,8 @@ var (
 type variable struct{ value, tag string }
 
 // declare settles each variable's value: --var, else the environment, else the last of the settings, else the default.
-// It returns the names of those that are left at a default which has references.
-func (p *parser) declare(root *yaml.Node) (computed []string) {
+// It returns the names of those that are given a value, and of those that are left at a default which has references.
+func (p *parser) declare(root *yaml.Node) (overridden, computed []string) {
 	vars := child(root, "vars")
 	if vars != nil && vars.Kind != yaml.MappingNode {
 		p.errorf(vars, "vars must be a mapping of names to defaults, but is %s.", shape(vars))
@@ -39,6 +39,7 @@ func (p *parser) declare(root *yaml.Node) (computed []string) {
 		switch given, isGiven := p.given(key); {
 		case isGiven:
 			v = p.override(v, given)
+			overridden = append(overridden, name)
 		case isNull(value):
 			p.errorf(key, "the variable %q has no default. Give it one, or pass --var %s=VALUE.", name, name)
 		case hasReferences:
@@ -48,7 +49,7 @@ func (p *parser) declare(root *yaml.Node) (computed []string) {
 	}
 	p.declaring = nil
 	p.checkGivenAreDeclared(root)
-	return computed
+	return overridden, computed
 }
 
 // fallback returns a variable's default, which may use the variables above it.
@@ -93,6 +94,9 @@ func (p *parser) given(key *yaml.Node) (Setting, bool) {
 		if !found && setting.Name == given.Name {
 			return setting, true
 		}
+	}
+	if !found {
+		given.Value, found = p.options.Earlier[given.Name]
 	}
 	return given, found
 }

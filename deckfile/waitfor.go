@@ -99,12 +99,8 @@ func (p *parser) waitFor(n *yaml.Node) WaitFor {
 		return WaitFor{}
 	}
 	form := forms[0]
-	for key, value := range entries(n) {
-		fits := key.Value == form || slices.Contains(waitForms[form], key.Value)
-		if !fits && !isNull(value) && slices.Contains(waitKeys, key.Value) {
-			p.errorf(key, "%s doesn't go with %s.", key.Value, form)
-		}
-	}
+	fits := func(key string) bool { return key == form || slices.Contains(waitForms[form], key) }
+	p.refuseKeys(n, form, slices.DeleteFunc(slices.Clone(waitKeys), fits))
 	switch form {
 	case "http":
 		return p.waitForHTTP(n)

@@ -58,18 +58,21 @@ func (c *deckClient) planLive(ctx context.Context, p *Plan) (*engine.Deck, error
 		}
 	}
 	deck := &engine.Deck{
-		Namespace: c.deck.Namespace, Input: input, Charts: slices.Clone(p.charts), PrepareEntries: p.prepareEntries, Mask: p.mask, Warn: c.Warn,
+		Namespace: c.deck.Namespace, Instance: c.deck.Instance, Input: input, Charts: slices.Clone(p.charts), PrepareEntries: p.prepareEntries, Mask: p.mask, Warn: c.Warn,
 	}
 	return deck, deck.Replan()
 }
 
+func (c *deckClient) writer(ledger *inventory.Ledger, existing *kube.Existing) *apply.Writer {
+	return &apply.Writer{
+		Client: c.client, Existing: existing, Ledger: ledger, Info: c.Info, Warn: c.Warn,
+		Images: c.cluster.Images, Pins: c.deck.Pins, BuildsInNodes: c.BuildsInNodes,
+	}
+}
+
 func (c *deckClient) engineOptions(ledger *inventory.Ledger, existing *kube.Existing) engine.Options {
 	return engine.Options{
-		Writer: &apply.Writer{
-			Client: c.client, Existing: existing, Ledger: ledger, Info: c.Info, Warn: c.Warn,
-			Images: c.cluster.Images, Pins: c.deck.Pins, BuildsInNodes: c.BuildsInNodes,
-		},
-		NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, NodeStarts: c.cluster.NodeStarts,
+		Writer: c.writer(ledger, existing), NoPods: c.cluster.NoPods, HostPorts: c.cluster.HostPorts, NodeStarts: c.cluster.NodeStarts,
 		Rules: health.New(c.deck.Readiness), Wait: c.Wait, Timeout: c.Timeout, AwaitBuild: c.AwaitBuild, AwaitImage: c.AwaitImage,
 		Progress: func(summary explain.Summary) { c.Progress(newSourceStatus(summary)) },
 	}

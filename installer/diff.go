@@ -44,6 +44,9 @@ func (c *deckClient) diff(ctx context.Context, p *Plan) (*Difference, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.checkConflicts(ctx, p, deck); err != nil {
+		return nil, err
+	}
 	ledger, existing, err := c.readCluster(ctx, p, deck.Order)
 	if err == nil {
 		err = c.recordPlan(ctx, deck, ledger, existing)

@@ -11,7 +11,7 @@ import (
 // Evidence is what a bug report needs from the cluster.
 type Evidence struct {
 	KubernetesVersion string
-	// Files holds the events of the deck's namespaces and the logs of their failing pods, by file name.
+	// Files holds the events of the deck's namespaces and the logs of their pods, by file name.
 	Files map[string]string
 }
 

@@ -40,6 +40,9 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 	if err != nil {
 		return nil, err
 	}
+	if err := c.checkConflicts(ctx, p, deck); err != nil {
+		return nil, err
+	}
 	if err := c.ensureHome(ctx, deck.Order); err != nil {
 		return nil, err
 	}
@@ -54,6 +57,7 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 		err = c.confirmPlaceholders(ledger)
 	}
 	if err == nil {
+		c.noteLifetime(ledger)
 		err = c.recordPlan(ctx, deck, ledger, existing)
 	}
 	if err != nil {
@@ -62,6 +66,8 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 
 	summaries, err := engine.Install(ctx, deck, c.engineOptions(ledger, existing))
 	result := newResult(summaries, deck.Order)
+	result.Expires = ledger.Notes().Expires
+	c.addAddresses(ctx, deck.Order, result)
 	if err == nil && c.prunes() {
 		var pruned prune.Result
 		pruned, err = c.pruner(ledger, lease).Prune(ctx, c.wanted(deck))
@@ -98,7 +104,20 @@ func (c *deckClient) recordPlan(ctx context.Context, deck *engine.Deck, ledger *
 	stored := ledger.All()
 	c.warnOfSwitchedOff(deck.Order, stored)
 	noteSourcesMadeAnew(ctx, deck.Order, ledger, stored, existing)
-	return ledger.Record(ctx, deck.Records(), existing)
+	ledger.SetLeaving(false)
+	return deck.Record(ctx, c.writer(ledger, existing))
+}
+
+// checkConflicts refuses an instance that would break another, before even its namespace is made.
+func (c *deckClient) checkConflicts(ctx context.Context, p *Plan, deck *engine.Deck) error {
+	if c.deck.Instance == "" {
+		return nil
+	}
+	ledger, err := c.openLedger(ctx, p.namespaces())
+	if err != nil {
+		return err
+	}
+	return engine.CheckConflicts(ctx, deck, c.writer(ledger, c.client.Existing()))
 }
 
 // prunes is false for a Deckfile that has lost its sources key, which is more likely cut short than meant to be empty.
@@ -131,6 +150,12 @@ func (c *deckClient) ensureHome(ctx context.Context, order *plan.Plan) error {
 // readCluster reads the inventories and the state of every planned object, side by side.
 func (c *deckClient) readCluster(ctx context.Context, p *Plan, order *plan.Plan) (*inventory.Ledger, *kube.Existing, error) {
 	existing := c.client.Existing()
+	if c.deck.Instance != "" {
+		// In this order, an object that another instance has just made is in that one's inventory.
+		if err := existing.Preload(ctx, order.Keys()); err != nil {
+			return nil, nil, err
+		}
+	}
 	loaded := make(chan error, 1)
 	go func() { loaded <- existing.Preload(ctx, order.Keys()) }()
 	ledger, err := c.openLedger(ctx, p.namespaces())

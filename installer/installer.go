@@ -5,6 +5,7 @@ package installer
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -81,6 +82,10 @@ type Options struct {
 	AwaitImage func(ctx context.Context, ref string)
 	// BuildsInNodes says that no registry has those references, so that no kubelet is to ask one for them.
 	BuildsInNodes bool
+	// Expires, if set, is when the deck may be collected from now on, or zero for never. Otherwise that stays as it is.
+	Expires *time.Time
+	// KnownExpiry is what this machine has noted of that. It counts where the cluster has no note, as after an earlier release.
+	KnownExpiry time.Time
 	// BeforePrune, if set, is told what has left the deck, before Install deletes that. Its error ends the run.
 	BeforePrune func(ctx context.Context, objects []string) error
 }
@@ -145,6 +150,8 @@ type Result struct {
 	Sources []SourceStatus `json:"sources"`
 	// Routes are those of the deck's Ingresses.
 	Routes []Route `json:"-"`
+	// Expires is when the deck may be collected, or zero.
+	Expires time.Time `json:"-"`
 	Removal
 }
 
@@ -152,12 +159,20 @@ type Result struct {
 type Route struct {
 	Host, Path string
 	TLS        bool
+	// Address is where the Ingress's controller says that it listens. It is looked up only if Host is empty.
+	Address string
 }
 
 // Removal is what was deleted, and what was not.
 type Removal struct {
 	Deleted []string `json:"deleted,omitempty"`
 	Kept    []Kept   `json:"kept,omitempty"`
+}
+
+// Add takes in a later removal. What the earlier one has kept may have gone with that.
+func (r *Removal) Add(later Removal) {
+	r.Deleted = append(r.Deleted, later.Deleted...)
+	r.Kept = slices.DeleteFunc(append(r.Kept, later.Kept...), func(kept Kept) bool { return slices.Contains(later.Deleted, kept.Object) })
 }
 
 // Kept is an object that is no longer wanted but wasn't deleted.

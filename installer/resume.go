@@ -40,7 +40,7 @@ type Expectation struct {
 }
 
 // Unready names the expected things that aren't ready now.
-func Unready(ctx context.Context, cluster Cluster, expected Expectation) (names []string, err error) {
+func Unready(ctx context.Context, cluster Cluster, expected Expectation) ([]string, error) {
 	m, err := newMonitor(ctx, cluster, expected, Options{})
 	if err != nil {
 		return nil, err
@@ -53,10 +53,7 @@ func Unready(ctx context.Context, cluster Cluster, expected Expectation) (names 
 		lacking = m.judge()
 		return m.facts.KnowsAll()
 	})
-	for _, l := range lacking {
-		names = append(names, l.name)
-	}
-	return names, ctx.Err()
+	return namesOf(lacking), ctx.Err()
 }
 
 // AwaitReady waits until all that is expected is ready, and returns the routes of the decks' Ingresses. It changes nothing.
@@ -101,30 +98,43 @@ type lack struct {
 	failed bool
 }
 
+func namesOf(lacking []lack) (names []string) {
+	for _, l := range lacking {
+		names = append(names, l.name)
+	}
+	return names
+}
+
 func newMonitor(ctx context.Context, cluster Cluster, expected Expectation, options Options) (*monitor, error) {
 	c, err := connect(ctx, cluster, Deck{Readiness: expected.Rules}, redact.From(ctx), options)
 	if err != nil {
 		return nil, err
 	}
-	inventories, err := inventory.List(ctx, c.client, nil)
+	inventories, _, err := inventory.Search(ctx, c.client, nil)
 	if err != nil {
 		return nil, err
 	}
+	var entries []inventory.Entry
+	for _, stored := range inventories {
+		entries = append(entries, stored.Entries...)
+	}
+	return c.monitor(expected, entries), nil
+}
+
+func (c *deckClient) monitor(expected Expectation, entries []inventory.Entry) *monitor {
 	m := &monitor{deckClient: c, expected: expected, facts: c.newFacts(), except: map[string]bool{}}
 	for _, name := range expected.Except {
 		m.except[name] = true
 	}
-	for _, stored := range inventories {
-		for _, entry := range stored.Entries {
-			key := c.client.Resolve(entry.Key())
-			m.facts.HasWorkloads = m.facts.HasWorkloads || object.IsWorkload(key.GroupKind)
-			hasState := object.HasStatus(key.GroupKind) || key.GroupKind == object.Ingress || object.IsWebhookConfiguration(key.GroupKind)
-			if hasState && !entry.Hook {
-				m.objects = append(m.objects, key)
-			}
+	for _, entry := range entries {
+		key := c.client.Resolve(entry.Key())
+		m.facts.HasWorkloads = m.facts.HasWorkloads || object.IsWorkload(key.GroupKind)
+		hasState := object.HasStatus(key.GroupKind) || key.GroupKind == object.Ingress || object.IsWebhookConfiguration(key.GroupKind)
+		if hasState && !entry.Hook {
+			m.objects = append(m.objects, key)
 		}
 	}
-	return m, nil
+	return m
 }
 
 // newFacts returns what is known of the cluster before anything is watched.

@@ -35,5 +35,8 @@ func status(ctx context.Context, cluster Cluster, p *Plan, options Options) (*Re
 	if err != nil {
 		return nil, err
 	}
-	return newResult(summaries, deck.Order), nil
+	result := newResult(summaries, deck.Order)
+	result.Expires = ledger.Notes().Expires
+	c.addAddresses(ctx, deck.Order, result)
+	return result, nil
 }

@@ -22,6 +22,8 @@ type Cluster struct {
 	Expires time.Time `json:"expires,omitzero"`
 
 	Config *rest.Config `json:"-"`
+	// ContextNamespace is the one that a context of the user's names, if it does.
+	ContextNamespace string `json:"-"`
 	// NoPods says that the cluster has no nodes, and NoControllers that it has no controller manager either.
 	NoPods        bool `json:"-"`
 	NoControllers bool `json:"-"`

@@ -18,7 +18,7 @@ type Environment struct {
 	Provider string `json:"provider"`
 	Context  string `json:"context"`
 	Instance string `json:"instance,omitempty"`
-	// State is running, stopped or incomplete for a cluster, and installed for a deck.
+	// State is running, stopped or incomplete for a cluster, and installed or unreachable for a deck.
 	State   string    `json:"state"`
 	Origin  string    `json:"origin,omitempty"`
 	Ports   []Port    `json:"ports"`
@@ -28,6 +28,11 @@ type Environment struct {
 	Deck      string `json:"deck,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	Server    string `json:"server,omitempty"`
+}
+
+// Is reports whether two decks that were installed by context are the same one.
+func (e Environment) Is(other Environment) bool {
+	return e.Server == other.Server && e.Namespace == other.Namespace && e.Deck == other.Deck && e.Instance == other.Instance
 }
 
 // Open returns the provider of an environment that List returned.
@@ -42,7 +47,7 @@ func (e Environment) Open() (*Provider, error) {
 // List returns the environments on this machine. What it can't look at goes to warn.
 func List(ctx context.Context, warn func(string)) []Environment {
 	clusters := findClusters(ctx, warn)
-	environments := rememberedDecks(warn)
+	environments := Remembered(warn)
 	for _, e := range clusters {
 		madeByDeck, err := e.inspect(ctx)
 		if err != nil {

@@ -32,21 +32,27 @@ func kubeconfigFiles() []string {
 
 var errNoCurrentContext = errors.New("your kubeconfig has no current context. Pass --context NAME, or --provider k3d to make a cluster")
 
-func loadContext(name string) (string, *rest.Config, error) {
+// kubeContext is a context of the kubeconfig. Its namespace may be empty.
+type kubeContext struct {
+	name, namespace string
+	config          *rest.Config
+}
+
+func loadContext(name string) (kubeContext, error) {
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: kubeconfigFiles()}
 	kubeconfig, err := rules.Load()
 	if err != nil {
-		return "", nil, fmt.Errorf("can't read your kubeconfig: %w", err)
+		return kubeContext{}, fmt.Errorf("can't read your kubeconfig: %w", err)
 	}
 	name = cmp.Or(name, kubeconfig.CurrentContext)
 	if name == "" {
-		return "", nil, errNoCurrentContext
+		return kubeContext{}, errNoCurrentContext
 	}
 	if kubeconfig.Contexts[name] == nil {
-		return "", nil, fmt.Errorf("your kubeconfig has no context %q.%s", name, suggest.HintOrList(name, slices.Sorted(maps.Keys(kubeconfig.Contexts))))
+		return kubeContext{}, fmt.Errorf("your kubeconfig has no context %q.%s", name, suggest.HintOrList(name, slices.Sorted(maps.Keys(kubeconfig.Contexts))))
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
-	return name, config, err
+	return kubeContext{name, kubeconfig.Contexts[name].Namespace, config}, err
 }
 
 // editKubeconfig changes the user's kubeconfig files under a lock. edit gets them all, and changes them in place.

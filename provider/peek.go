@@ -29,7 +29,7 @@ func (p *Provider) Peek(ctx context.Context) (*Cluster, error) {
 // whyAbsent returns "" if there is a cluster, or may be.
 func (p *Provider) whyAbsent(ctx context.Context) string {
 	if !p.hasDriver() {
-		if _, _, err := loadContext(p.options.Context); errors.Is(err, errNoCurrentContext) {
+		if _, err := loadContext(p.options.Context); errors.Is(err, errNoCurrentContext) {
 			return "the Deckfile names no cluster, and your kubeconfig has no current context"
 		}
 		return ""
@@ -38,7 +38,7 @@ func (p *Provider) whyAbsent(ctx context.Context) string {
 	if err == nil && (!s.Exists || s.HalfMade) {
 		return fmt.Sprintf("the %s cluster %s doesn't exist", p.Kind, p.Name)
 	}
-	if _, _, contextErr := loadContext(p.qualifiedName()); err != nil && contextErr != nil && ctx.Err() == nil {
+	if _, contextErr := loadContext(p.qualifiedName()); err != nil && contextErr != nil && ctx.Err() == nil {
 		return fmt.Sprintf("deck can't look for the %s cluster %s, and your kubeconfig doesn't know it", p.Kind, p.Name)
 	}
 	return ""

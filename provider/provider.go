@@ -35,6 +35,8 @@ type Options struct {
 	Origin, Dir string
 	// TTL, if not zero, is how long from now the cluster may live before deck gc removes it.
 	TTL time.Duration
+	// ClearTTL takes an earlier TTL back.
+	ClearTTL bool
 	// LeaveKubeconfig keeps Up and Delete away from the user's kubeconfig: no context is added, selected or removed.
 	// The cluster is then reached through [Cluster.Config].
 	LeaveKubeconfig bool
@@ -50,6 +52,8 @@ type Provider struct {
 	Kind string
 	// Name is the cluster's. It is empty for kubectlctx.
 	Name string
+	// ShortFor is the name that an instance's cluster would have had, if that is too long.
+	ShortFor string
 
 	definition  deckfile.Cluster
 	options     Options
@@ -129,7 +133,9 @@ func (p *Provider) chooseName() deckfile.Errors {
 		if !p.options.KeepName {
 			p.Name += "-" + p.options.Instance
 		}
-		p.Name = driver.Shorten(p.Name)
+		if short := driver.Shorten(p.Name); short != p.Name {
+			p.ShortFor, p.Name = p.Name, short
+		}
 	}
 	return nil
 }
@@ -173,10 +179,7 @@ func (p *Provider) Files() []string { return p.config.Files }
 // Reaches lists what the cluster block asks of this machine, apart from Files.
 func (p *Provider) Reaches() []string {
 	list := append([]string{}, p.config.Reaches...)
-	if !p.hasDriver() {
-		return list
-	}
-	if _, loadsImages := p.driver().(driver.ImageLoader); loadsImages {
+	if p.LoadsImages() {
 		for _, image := range p.definition.Images {
 			list = append(list, "copy the image "+image+" from your Docker into the cluster")
 		}
@@ -187,8 +190,8 @@ func (p *Provider) Reaches() []string {
 // Context returns the name of the cluster's context in the kubeconfig.
 func (p *Provider) Context() (string, error) {
 	if !p.hasDriver() {
-		name, _, err := loadContext(p.options.Context)
-		return name, err
+		loaded, err := loadContext(p.options.Context)
+		return loaded.name, err
 	}
 	return p.qualifiedName(), nil
 }

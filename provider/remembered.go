@@ -65,7 +65,8 @@ func readRemembered(path string) (Environment, error) {
 	return stored.Environment, err
 }
 
-func rememberedDecks(warn func(string)) []Environment {
+// Remembered returns what Remember has recorded. It asks no cluster whether those decks are still there.
+func Remembered(warn func(string)) []Environment {
 	environments := []Environment{}
 	dir := home.Path("environments")
 	files, _ := os.ReadDir(dir)

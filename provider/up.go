@@ -59,11 +59,13 @@ func (p *Provider) up(ctx context.Context, spec driver.Spec) (*Cluster, error) {
 // withTTL sets when a cluster expires, which only the project that made it may do.
 func (p *Provider) withTTL(r driver.Record) driver.Record {
 	switch {
-	case p.options.TTL == 0:
+	case p.options.TTL == 0 && (!p.options.ClearTTL || r.Expires.IsZero()):
 	case !r.Made:
 		p.options.Warn(fmt.Sprintf("--ttl is ignored: deck didn't make cluster %s, so deck gc won't remove it.", p.Name))
 	case r.Origin != p.options.Origin:
 		p.options.Warn(fmt.Sprintf("--ttl is ignored: cluster %s was made for another Deckfile, %s.", p.Name, describeOrigin(r.Origin)))
+	case p.options.TTL == 0:
+		r.Expires = time.Time{}
 	default:
 		r.Expires = time.Now().Add(p.options.TTL).UTC()
 	}

@@ -12,10 +12,12 @@ import (
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/imageset"
+	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/bundle"
 	"github.com/getdeck/deck/sources/internal/fetch"
+	"github.com/getdeck/deck/sources/internal/load"
 	"github.com/getdeck/deck/sources/internal/location"
 )
 
@@ -37,6 +39,8 @@ type BundleOptions struct {
 	Report func(replaced []string) map[string]string
 	// Rendered holds objects, such as a chart's, whose secrets a report must also hide.
 	Rendered []*unstructured.Unstructured
+	// Outcome, if set, is what a replay of a report is compared with.
+	Outcome *outcome.Outcome
 	// Images go in as they are, even into a report.
 	Images imageset.Set
 }
@@ -57,7 +61,7 @@ func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOp
 		return err
 	}
 	if options.Report != nil {
-		report := bundle.Report{Instance: options.Instance, DeckIndex: options.deckIndex(), Rendered: options.Rendered, Mask: redact.From(ctx), Files: options.Report}
+		report := bundle.Report{Instance: options.Instance, DeckIndex: options.deckIndex(), Rendered: options.Rendered, Mask: redact.From(ctx), Outcome: options.Outcome, Files: options.Report}
 		if err := draft.Redact(report); err != nil {
 			return err
 		}
@@ -115,16 +119,46 @@ func (p *Project) Carried() imageset.Set {
 	return p.bundle.Carried()
 }
 
+// Reported returns how the deck fared for the author of a report, or nil if the project is none or doesn't say.
+func (p *Project) Reported() *outcome.Outcome {
+	if p.bundle == nil {
+		return nil
+	}
+	return p.bundle.Outcome
+}
+
 func (p *Project) openBundle(ctx context.Context, content *io.SectionReader) error {
 	b, err := bundle.Read(ctx, content)
-	if err == nil {
-		p.lockedImages, err = b.LockedImages()
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.Name, err)
 	}
+	p.Name += "//" + b.Deckfile.Path
+	p.resolver.Base = location.Place{Root: location.Nowhere}
+	return p.useBundle(b)
+}
+
+// openUnpacked opens a bundle in a folder. Its Deckfile may also name files there, but nothing outside.
+func (p *Project) openUnpacked(ctx context.Context, folder location.Place) error {
+	b, err := bundle.ReadFolder(ctx, folder.Path, func(path string) { p.resolver.Note(location.Place{Path: path, Root: folder.Root}) })
+	if err != nil {
+		return fmt.Errorf("%s: %w", folder, err)
+	}
+	if folder.Root == "" {
+		folder.Root = location.RealPath(folder.Path)
+	}
+	p.resolver.Base = folder
+	return p.useBundle(b)
+}
+
+func (p *Project) useBundle(b *bundle.Bundle) (err error) {
+	p.lockedImages, err = b.LockedImages()
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Name, err)
 	}
 	p.bundle = b
-	p.Name += "//" + b.Deckfile.Path
+	if b.Outcome != nil {
+		p.Origin = "report " + b.ReportID() // so that an edited copy installs over the original
+	}
 	text, rewritten := b.Text()
 	if rewritten {
 		p.options.Warn(fmt.Sprintf("%s is from a release that took each entry of helmArgs for one flag and kept its quotes, so it replays that way. To change that, bundle the original Deckfile again.", p.Name))
@@ -134,10 +168,33 @@ func (p *Project) openBundle(ctx context.Context, content *io.SectionReader) err
 	p.Vars = map[string]string{}
 	maps.Copy(p.Vars, b.Vars)
 	p.IsReport = b.Report
-	// Wherever the archive lies, its content is someone else's and has no folder.
+	// Wherever it lies, its content is someone else's.
 	p.Foreign = true
 	p.Dir = ""
 	p.resolver.Foreign = true
-	p.resolver.Base = location.Place{Root: location.Nowhere}
 	return nil
+}
+
+// readsBesideBundle reports whether a source that a bundle has failed to give is to be read as any other is. In an
+// unpacked one, it may have been added or changed, or its missing file supplied.
+func (p *Project) readsBesideBundle(s deckfile.Source, err error) bool {
+	return err != nil && p.bundle.Folder != "" && (errors.Is(err, bundle.ErrNotHeld) || !location.IsRemote(s.Ref))
+}
+
+// gatherInBundle returns what a bundle holds for a source.
+func (p *Project) gatherInBundle(ctx context.Context, s deckfile.Source) (load.SourceFiles, error) {
+	files, stored := p.bundle.SourceFiles(s, p.listedIn(s))
+	if !p.readsBesideBundle(s, stored) {
+		return files, stored
+	}
+	files, err := load.Gather(ctx, p.resolverAt(s.Pos), s)
+	switch folder := p.bundle.FolderOf(s.Name); {
+	case err == nil:
+		return files, nil
+	case !errors.Is(stored, bundle.ErrNotHeld):
+		return files, stored
+	case folder != "":
+		return files, fmt.Errorf("%w. The source has changed since it was bundled, so its paths count from the bundle's folder. Its old files are in %s", err, folder)
+	}
+	return files, err
 }

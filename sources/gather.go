@@ -37,7 +37,7 @@ func each[T any](list []T, do func(int, T)) {
 func (p *Project) gather(ctx context.Context, s deckfile.Source) (load.SourceFiles, error) {
 	s.Namespace = cmp.Or(s.Namespace, s.Included.Namespace, p.Namespace, "default")
 	if p.bundle != nil && load.NeedsFiles(s) {
-		return p.bundle.SourceFiles(s, p.listedIn(s))
+		return p.gatherInBundle(ctx, s)
 	}
 	return load.Gather(fetch.Inherit(ctx, p.pinsAt(s.Pos)), p.resolverAt(s.Pos), s)
 }

@@ -58,7 +58,10 @@ func (p *Project) listedIn(s deckfile.Source) string {
 // readIncluded reads the Deckfile at a source's ref. A file has one name, by whichever ref it is reached.
 func (p *Project) readIncluded(ctx context.Context, s deckfile.Source) (compose.Deckfile, error) {
 	if p.bundle != nil {
-		return p.includedInBundle(ctx, s)
+		file, err := p.includedInBundle(ctx, s)
+		if !p.readsBesideBundle(s, err) {
+			return file, err
+		}
 	}
 	if s.TargetRevision != "" && !location.IsGit(s.Ref) {
 		return compose.Deckfile{}, errors.New("targetRevision needs a git ref. For a repository on this machine, end the ref in /.git")

@@ -79,7 +79,7 @@ type Project struct {
 	lastLoad     gathered
 }
 
-// Open finds and reads a Deckfile. The location is a file, a folder, an http(s) URL, a git ref or a bundle.
+// Open finds and reads a Deckfile. The location is a file, a folder, an http(s) URL, a git ref, or a bundle, packed or not.
 func Open(ctx context.Context, location string, options Options) (*Project, error) {
 	p := newProject(options)
 	if err := p.open(ctx, cmp.Or(location, ".")); err != nil {
@@ -152,6 +152,9 @@ func (p *Project) open(ctx context.Context, ref string) error {
 	if content != nil {
 		return p.openBundle(ctx, content)
 	}
+	if file.URL == nil && bundle.IsUnpacked(file.Path) {
+		return p.openUnpacked(ctx, file.Parent())
+	}
 	return nil
 }
 
@@ -210,7 +213,10 @@ func (p *Project) findDeckfile(ctx context.Context, r *location.Resolver, folder
 // ReadFile reads a file that the Deckfile's cluster block names.
 func (p *Project) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	if p.bundle != nil {
-		return p.bundle.ClusterFile(name)
+		data, err := p.bundle.ClusterFile(name)
+		if err == nil || p.bundle.Folder == "" {
+			return data, err
+		}
 	}
 	return p.resolver.ReadIn(ctx, p.resolver.Base, name)
 }

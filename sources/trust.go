@@ -16,6 +16,9 @@ func (p *Project) Reaches(decks []deckfile.Deck, clusterFiles []string) []string
 	return p.reaches(p.resolver, decks, clusterFiles)
 }
 
+// IsForeignAt reports whether a place is in a Deckfile from elsewhere, which may be one that this one includes.
+func (p *Project) IsForeignAt(at deckfile.Position) bool { return p.resolverAt(at).Foreign }
+
 // IncludedReaches is Reaches for each Deckfile from elsewhere that a composed deck has sources or builds of, by its name.
 func (p *Project) IncludedReaches(deck deckfile.Deck) map[string][]string {
 	requests := map[string][]string{}
@@ -63,7 +66,7 @@ func (p *Project) reaches(r *location.Resolver, decks []deckfile.Deck, files []s
 		}
 	}
 	for _, ref := range refs {
-		// A bundle carries a copy of each file that its Deckfile names, and reads no other.
+		// A bundle carries a copy of each file that its Deckfile names, and asks for no other.
 		if file, err := r.Base.Join(ref); err == nil && p.bundle == nil && file.Escapes() {
 			p.listed[r] = append(p.listed[r], location.RealPath(file.Path))
 			list = append(list, "read "+location.RealPath(file.Path))

@@ -70,7 +70,7 @@ func (c *invocation) bundle(ctx context.Context) error {
 }
 
 func (c *invocation) report(ctx context.Context) error {
-	return c.withDeckfile(ctx, func(w *workspace.Workspace) error {
+	return c.withRecalled(ctx, workspace.RecallRun, func(w *workspace.Workspace) error {
 		_ = w.Compose(ctx) // a report makes do with what can be read, and says what can't
 		if err := w.TrustAll(); err != nil {
 			return err
@@ -82,6 +82,11 @@ func (c *invocation) report(ctx context.Context) error {
 		}
 		c.warnOfImagesLeftOut(w)
 		c.Print("Wrote %s. Its report.md is for pasting into a tracker: tar -xzOf %[1]s report.md", written.Path)
+		if len(written.Failures) > 0 {
+			c.Print("It records the failure of %s.", words.Some(written.Failures, 5))
+		} else {
+			c.Print("It records no failure. With a check that fails, a replay could tell whether it has the same bug.")
+		}
 		c.printCarried(w, written)
 		if len(written.Replaced) > 0 {
 			c.Print("\nThese were replaced by placeholders:\n  %s", strings.Join(written.Replaced, "\n  "))

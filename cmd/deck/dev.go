@@ -8,14 +8,12 @@ import (
 
 func (c *invocation) dev(ctx context.Context) error {
 	c.BeginDev()
-	c.wait = true // so that a report replays it that way
 	options := c.options(ctx)
 	options.Progress = c.DevProgress
 	options.Log = c.Log
 	options.Crash = c.Crash
 	options.Forwarding = c.DevForwards
 	options.Converged = func(env *deck.Environment, err error) {
-		c.noteOutcome(env, err)
 		if first := c.Converged(env, err); first {
 			c.printMissingHosts(env)
 		}

@@ -16,14 +16,17 @@ import (
 	"github.com/getdeck/deck/internal/workspace"
 )
 
+// never is the value of --ttl that takes an earlier one back.
+const never = "never"
+
 // settings holds the flags of every command.
 type settings struct {
 	instance, provider, context, output, file, registry string
 
 	noCluster, yes, trust, offline, wait, recreate, cluster, update, dryRun, noHooks, follow, exitCode, showSecrets, withImages bool
 
-	nameFlags, varFlags, varFiles, onlyFlags, platformFlags cli.StringSlice
-	timeoutFlag, ttlFlag, sinceFlag                         string
+	nameFlags, varFlags, varFiles, onlyFlags, platformFlags, namespaces cli.StringSlice
+	timeoutFlag, ttlFlag, sinceFlag                                     string
 
 	// parse fills these in.
 	name                string
@@ -53,11 +56,12 @@ func (c *invocation) flags() []cli.Flag {
 		&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", Destination: &c.varFlags, KeepSpace: true},
 		&cli.StringSliceFlag{Name: "var-file", Usage: "set variables from this YAML `FILE`; a later one wins", Destination: &c.varFiles, KeepSpace: true, TakesFile: true},
 		&cli.StringSliceFlag{Name: "only", Usage: "work only on this `SOURCE`; an install adds all that it needs", Destination: &c.onlyFlags},
-		text(&c.registry, "registry", "push the deck's builds to `HOST/PREFIX`, and run them from there"),
+		text(&c.registry, "registry", "push the deck's builds, and by context cluster.images, to `HOST/PREFIX`, and run them from there"),
 		flag(&c.follow, "follow", "go on, through new pods and restarts", "f"),
 		text(&c.sinceFlag, "since", "leave out the lines that are older than this `DURATION`"),
 		text(&c.instance, "instance", "use a separate environment called `NAME`, with ports of its own"),
-		text(&c.ttlFlag, "ttl", "let deck gc remove the environment after this `DURATION`"),
+		text(&c.ttlFlag, "ttl", "let deck gc remove the environment after this `DURATION`, or never"),
+		&cli.StringSliceFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "look for decks only in this `NAMESPACE`", Destination: &c.namespaces},
 		flag(&c.recreate, "recreate", "delete the cluster and make it anew"),
 		flag(&c.noHooks, "no-hooks", "skip the delete hooks of the charts that are uninstalled"),
 		flag(&c.exitCode, "exit-code", "exit with 3 if there are changes"),
@@ -113,7 +117,9 @@ func (s *settings) parse(command string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.ttl, err = positiveDuration("--ttl", s.ttlFlag)
+	if s.ttlFlag != never {
+		s.ttl, err = positiveDuration("--ttl", s.ttlFlag)
+	}
 	return err
 }
 

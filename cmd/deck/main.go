@@ -48,6 +48,8 @@ type invocation struct {
 	args []string
 	// result is what -o json prints, also after a failure. It encodes as an object.
 	result any
+	// replay, if set, is the last thing that is printed, after any error.
+	replay *deck.Replay
 }
 
 func run(ctx context.Context, console *ui.Console, args []string) int {
@@ -70,6 +72,9 @@ func run(ctx context.Context, console *ui.Console, args []string) int {
 	}
 	if err != nil {
 		c.Say(words.Sentence(err.Error()))
+	}
+	if c.replay != nil {
+		c.Print("\n%s", c.replay)
 	}
 	if c.JSON {
 		c.printJSON(err)

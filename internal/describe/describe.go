@@ -1,4 +1,4 @@
-// Package describe puts the state of a deck's sources into the text that the command, its reports and decktest all show.
+// Package describe puts the state of a deck's sources and checks into the text that the command, its reports and decktest show.
 package describe
 
 import (
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/internal/words"
 )
 
@@ -29,4 +30,13 @@ func Statuses(statuses []installer.SourceStatus) string {
 		}
 	}
 	return text.String()
+}
+
+// Check gives a result a line, with its detail below.
+func Check(c outcome.Check) string {
+	line := fmt.Sprintf("%-7s  %s", c.State, c.Name)
+	if c.Detail == "" {
+		return line
+	}
+	return strings.ReplaceAll(line+"\n"+c.Detail, "\n", "\n           ")
 }

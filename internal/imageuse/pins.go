@@ -10,6 +10,8 @@ type Pin struct {
 	Digest string `json:"digest"`
 	// Carried says that a bundle has put it into the nodes, so that no registry is to be asked for it.
 	Carried bool `json:"carried,omitempty"`
+	// PushedAs is set for an image of the user's Docker that a registry has under this reference. Digest is then its ID.
+	PushedAs string `json:"pushedAs,omitempty"`
 }
 
 // Ref returns what to write in place of a reference, which is that reference if it isn't pinned.
@@ -20,6 +22,9 @@ func (p Pins) Ref(written string) string {
 	pin, isPinned := p[imagename.Full(written)]
 	if !isPinned {
 		return written
+	}
+	if pin.PushedAs != "" {
+		return pin.PushedAs
 	}
 	tag := imagename.Tag(written)
 	if tag == "" || tag == "latest" {

@@ -121,7 +121,7 @@ func (c *Cluster) searchService(ctx context.Context, f deckfile.Forward) (search
 		return search{}, err
 	}
 	at := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.Port) == f.Port && p.Protocol == corev1.ProtocolTCP })
-	if at < 0 && len(service.Spec.Ports) > 0 {
+	if at < 0 && len(service.Spec.Ports) > 0 && f.Port != 0 {
 		var ports []int32
 		for _, p := range service.Spec.Ports {
 			ports = append(ports, p.Port)
@@ -133,7 +133,7 @@ func (c *Cluster) searchService(ctx context.Context, f deckfile.Forward) (search
 	s.pick = func(o runtime.Object) (endpoint, bool) {
 		slice := o.(*discoveryv1.EndpointSlice)
 		if at < 0 {
-			return readyEndpoint(slice, f.Port) // a headless Service needn't list ports
+			return readyEndpoint(slice, f.Port) // a headless Service needn't list ports, and a command needs none
 		}
 		for _, port := range slice.Ports {
 			if port.Port != nil && ptr.Deref(port.Name, "") == service.Spec.Ports[at].Name {

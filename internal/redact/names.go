@@ -110,9 +110,10 @@ func (r *Redactor) Value(where, name, value string) string {
 	}
 	secret := isSecret(ownName(name), value)
 	placeholder, known := r.known(value)
+	matchesByChance := digits.MatchString(value) && len(value) < minSpread || r.isInImageName(value)
 	if secret && !known {
 		placeholder = r.learn(value, certaintyOf(ownName(name), value))
-	} else if !known || !secret && digits.MatchString(value) && len(value) < minSpread {
+	} else if !known || !secret && matchesByChance {
 		return r.replaceKnown(value)
 	}
 	if placeholder != value {

@@ -34,6 +34,8 @@ type Redactor struct {
 	issued       map[string]bool
 	places       map[string]bool
 	replacer     *strings.Replacer
+	// images holds the names that LearnImages has found, one to a line.
+	images string
 }
 
 // New returns a Redactor for files that must still apply afterwards.
@@ -151,7 +153,7 @@ func (r *Redactor) currentReplacer() *strings.Replacer {
 	}
 	forms := map[string]string{}
 	for secret, placeholder := range r.placeholders {
-		if len(secret) < minSpread {
+		if len(secret) < minSpread || r.isInImageName(secret) {
 			continue
 		}
 		word := strings.Trim(placeholder, `{}`)

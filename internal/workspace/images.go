@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/getdeck/deck/deckfile"
@@ -27,6 +28,14 @@ func (w *Workspace) LocalImages() []string {
 // IsLocal reports whether cluster.images has an image.
 func (w *Workspace) IsLocal(ref string) bool {
 	return slices.ContainsFunc(w.LocalImages(), func(local string) bool { return imagename.Full(local) == imagename.Full(ref) })
+}
+
+// ImagesToCopy returns those of cluster.images that a bundle doesn't carry.
+func (w *Workspace) ImagesToCopy() []string {
+	if cluster := w.clusterWithoutCarried(); cluster != nil {
+		return cluster.Images
+	}
+	return nil
 }
 
 // clusterWithoutCarried returns the cluster block, which may be nil. What a bundle carries isn't asked of Docker.
@@ -54,6 +63,7 @@ func (w *Workspace) pins() imageuse.Pins {
 			pins[image.Name] = imageuse.Pin{Digest: image.Digest(), Carried: loads}
 		}
 	}
+	maps.Copy(pins, w.Pushed)
 	return pins
 }
 

@@ -17,7 +17,12 @@ import (
 func (w *Workspace) TrustSources() error { return w.obtainTrust(nil, nil) }
 
 // TrustAll is TrustSources for the cluster block too.
-func (w *Workspace) TrustAll() error { return w.obtainTrust(w.Provider.Files(), w.Provider.Reaches()) }
+func (w *Workspace) TrustAll() error { return w.TrustAllAnd(nil) }
+
+// TrustAllAnd is TrustAll with more that the cluster block leads to.
+func (w *Workspace) TrustAllAnd(requests []string) error {
+	return w.obtainTrust(w.Provider.Files(), append(w.Provider.Reaches(), requests...))
+}
 
 // IsTrusted reports whether the Deckfile is the user's own, or has been given --trust.
 func (w *Workspace) IsTrusted() bool { return !w.Foreign || w.options.Trust }
@@ -31,6 +36,17 @@ func (w *Workspace) obtainTrust(clusterFiles, clusterRequests []string) error {
 		requests[w.Name] = append(clusterRequests, w.Reaches([]deckfile.Deck{*w.Deck}, clusterFiles)...)
 	}
 	maps.DeleteFunc(requests, func(_ string, list []string) bool { return len(list) == 0 })
+	if err := w.askForTrust(requests); err != nil {
+		return err
+	}
+	if len(requests) > 0 {
+		w.Agree()
+	}
+	return nil
+}
+
+// askForTrust shows what each Deckfile asks for, and fails on a no.
+func (w *Workspace) askForTrust(requests map[string][]string) error {
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if w.options.ConfirmTrust == nil {
 			return Usagef("%s came from elsewhere, and asks to %s. If you trust its author with all of that, pass --trust", name, strings.Join(requests[name], ", and to "))
@@ -39,9 +55,6 @@ func (w *Workspace) obtainTrust(clusterFiles, clusterRequests []string) error {
 		if !agreed {
 			return Usagef("nothing was done. If you trust its author with all of that, pass --trust")
 		}
-	}
-	if len(requests) > 0 {
-		w.Agree()
 	}
 	return nil
 }

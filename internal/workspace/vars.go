@@ -25,6 +25,12 @@ func (w *Workspace) parseOptions(ctx context.Context) (deckfile.Options, error) 
 		options.LookupEnv = nil
 		maps.Copy(options.Vars, w.Vars)
 	}
+	if w.LastRun != nil {
+		options.Earlier = w.LastRun.Vars
+		for name := range options.Earlier {
+			delete(options.Vars, name)
+		}
+	}
 	for _, path := range w.options.VarFiles {
 		settings, err := w.readVarFile(ctx, path)
 		if err != nil {

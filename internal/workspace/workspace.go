@@ -14,6 +14,8 @@ import (
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/imageuse"
+	"github.com/getdeck/deck/internal/lastrun"
 	"github.com/getdeck/deck/internal/pods"
 	"github.com/getdeck/deck/internal/sourcename"
 	"github.com/getdeck/deck/internal/suggest"
@@ -33,7 +35,9 @@ type Options struct {
 	Only                        []string
 	TTL, Timeout                time.Duration
 
-	Offline, Trust, IgnoreLock, LeaveKubeconfig bool
+	Recall Recall
+
+	Offline, Trust, IgnoreLock, LeaveKubeconfig, ClearTTL bool
 
 	// These three may not be nil.
 	Info, Warn, Debug func(message string)
@@ -56,6 +60,12 @@ type Workspace struct {
 	Provider *provider.Provider
 	// Target is the deck as the installer knows it. Load gives it its sources.
 	Target installer.Deck
+	// LastRun is the get that Options.Recall has found, or nil.
+	LastRun *lastrun.Run
+	// Pushed holds the references that cluster.images have in a registry. It is for the caller to set before Load.
+	Pushed imageuse.Pins
+	// Shortened says which names had to be cut to make room for the instance.
+	Shortened []string
 
 	options Options
 	// listed is the deck as its file has it. Compose leaves that, and gives Deck all that it includes.
@@ -80,6 +90,7 @@ func Open(ctx context.Context, options Options) (*Workspace, error) {
 		project.Close()
 		return nil, Usage(err)
 	}
+	w.tellOfRecalled()
 	options.Debug("the Deckfile is checked")
 	return w, nil
 }
@@ -101,6 +112,9 @@ func (o Options) checked() (Options, error) {
 }
 
 func (w *Workspace) check(ctx context.Context) error {
+	if err := w.recall(ctx); err != nil {
+		return err
+	}
 	o := w.options
 	parsing, err := w.parseOptions(ctx)
 	if err == nil {
@@ -112,7 +126,7 @@ func (w *Workspace) check(ctx context.Context) error {
 	ownName, ownNamespace := w.usesInstance(parsing)
 	w.Provider, err = provider.New(w.clusterWithoutCarried(), provider.Options{
 		Provider: o.Provider, Context: o.Context, DefaultName: w.File.Decks[0].Name, Instance: o.Instance, KeepName: ownName,
-		Origin: w.Origin, Dir: w.Dir, TTL: o.TTL, LeaveKubeconfig: o.LeaveKubeconfig,
+		Origin: w.Origin, Dir: w.Dir, TTL: o.TTL, ClearTTL: o.ClearTTL, LeaveKubeconfig: o.LeaveKubeconfig,
 		ReadFile: w.ReadFile, Progress: o.Info, Warn: o.Warn, Debug: o.Debug,
 	})
 	mistakes, _ := errors.AsType[deckfile.Errors](err)
@@ -123,6 +137,7 @@ func (w *Workspace) check(ctx context.Context) error {
 		return err
 	}
 
+	w.noteShortened("cluster", w.Provider.ShortFor, w.Provider.Name)
 	w.Target = installer.Deck{Name: w.Deck.Name, Namespace: w.Deck.Namespace, Origin: w.Origin, Only: o.Only, HasPlaceholders: w.IsReport}
 	w.Project.Namespace = w.Deck.Namespace
 	w.Project.Instance = o.Instance
@@ -134,6 +149,7 @@ func (w *Workspace) check(ctx context.Context) error {
 		suffix := "-" + o.Instance
 		w.Target.Replaces = w.Deck.Namespace
 		w.Target.Namespace = w.Deck.Namespace[:min(len(w.Deck.Namespace), longestName-len(suffix))] + suffix
+		w.noteShortened("namespace", w.Deck.Namespace+suffix, w.Target.Namespace)
 		parsing.Namespace = w.Target.Namespace
 		if err := w.parse(parsing); err != nil {
 			return err
@@ -143,10 +159,20 @@ func (w *Workspace) check(ctx context.Context) error {
 	return w.checkOnly()
 }
 
+func (w *Workspace) noteShortened(what, full, short string) {
+	if full != "" && full != short {
+		w.Shortened = append(w.Shortened, fmt.Sprintf("%s is too long to name a %s, so that is called %s.", full, what, short))
+	}
+}
+
+func (w *Workspace) hasSource(name string) bool {
+	return slices.Contains(w.SourceNames(), name) || sourcename.Matches(w.includes(), name)
+}
+
 func (w *Workspace) checkOnly() error {
 	includes := w.includes()
 	for _, name := range w.options.Only {
-		if slices.Contains(w.SourceNames(), name) || sourcename.Matches(includes, name) {
+		if w.hasSource(name) {
 			continue
 		}
 		hint := suggest.HintOrList(name, w.SourceNames())

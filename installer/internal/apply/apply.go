@@ -68,7 +68,7 @@ func (w *Writer) Write(ctx context.Context, t Task) (Outcome, error) {
 		return Outcome{}, err
 	}
 	if n.Phase == plan.Ensure {
-		made, err := EnsureNamespace(ctx, w.Client, w.Ledger.Signed(n.Key, n.Object))
+		made, err := EnsureNamespace(ctx, w.Client, w.Ledger.Signed(n.Key, w.Ledger.Labelled(n.Key, n.Object, nil)))
 		if made != nil {
 			w.Ledger.Wrote(n.Key, "", made)
 		}
@@ -169,7 +169,7 @@ func (w *Writer) DryRun(ctx context.Context, t Task) error {
 	if err := w.discover(ctx, t.Node.Object); err != nil {
 		return err
 	}
-	m := w.manifestWrite(t.Node, w.prepare(t))
+	m := w.manifestWrite(t.Node, w.prepare(t), nil)
 	m.write.DryRun = true
 	_, err := m.apply(ctx)
 	return err
@@ -197,9 +197,14 @@ func (w *Writer) send(ctx context.Context, t Task, o *object.Object, live *kube.
 
 // transmit writes a release's objects as Helm would, since server-side apply would break a later helm upgrade.
 func (w *Writer) transmit(ctx context.Context, t Task, o *object.Object, live *kube.Meta) (*kube.Meta, error) {
-	if t.Node.Phase == plan.Plain {
-		return w.manifestWrite(t.Node, o).send(ctx, live)
+	key := w.Client.Resolve(t.Node.Key)
+	if w.Ledger.MergesSubjects(key) {
+		return w.mergeBinding(ctx, t.Node, o)
 	}
+	if t.Node.Phase == plan.Plain {
+		return w.manifestWrite(t.Node, o, live).send(ctx, live)
+	}
+	o = w.withOwnerKept(key, w.Ledger.Labelled(key, o, live), live)
 	previous := t.Previous
 	if previous != nil {
 		// As it was written, so that the patch takes back the pull policy of what is no longer a build.

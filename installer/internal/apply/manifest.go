@@ -43,8 +43,10 @@ type manifestWrite struct {
 	patched *kube.Meta
 }
 
-func (w *Writer) manifestWrite(n *plan.Node, o *object.Object) *manifestWrite {
-	m := &manifestWrite{Writer: w, node: n, entry: w.Ledger.Get(n.Key), original: w.Ledger.Signed(n.Key, o)}
+// manifestWrite begins one. Live is nil if the object isn't known to exist.
+func (w *Writer) manifestWrite(n *plan.Node, o *object.Object, live *kube.Meta) *manifestWrite {
+	m := &manifestWrite{Writer: w, node: n, entry: w.Ledger.Get(n.Key)}
+	m.original = w.Ledger.Signed(n.Key, w.Ledger.Labelled(w.Client.Resolve(n.Key), o, live))
 	m.edited = m.entry.Hash != object.Hash(o)
 	m.legacy = !m.edited && !m.entry.HasOutline()
 	m.withNulls = patch.Normal(m.original)

@@ -167,7 +167,7 @@ func (w *Writer) estimate(t Task, o, live *object.Object) *object.Object {
 	var err error
 	switch {
 	case t.Node.Phase == plan.Plain:
-		merged, err = w.manifestWrite(t.Node, o).result(live)
+		merged, err = w.manifestWrite(t.Node, o, kube.MetaOf(live)).result(live)
 	case t.Previous != nil:
 		merged, err = patch.Merge(live, wanted, patch.OutlineOf(patch.Normal(t.Previous)))
 	default:

@@ -147,7 +147,7 @@ func (w *Writer) noteRestart(o *object.Object, before, after *kube.Meta) {
 // changesData reports whether writing wanted sets or removes a value of live. Keys that others have added stay.
 func (w *Writer) changesData(t Task, live, wanted *object.Object) bool {
 	if t.Node.Phase == plan.Plain {
-		if m := w.manifestWrite(t.Node, wanted); !m.legacy {
+		if m := w.manifestWrite(t.Node, wanted, kube.MetaOf(live)); !m.legacy {
 			after, err := m.result(live)
 			return err == nil && !maps.EqualFunc(dataOf(live), dataOf(after), bytes.Equal)
 		}

@@ -17,7 +17,7 @@ func (w *Writer) manifestHash(t Task) string { return object.Hash(w.prepare(t)) 
 // rivals names the decks that include the deck of a task's object too, and have another version of that object.
 func (w *Writer) rivals(t Task) []string {
 	n := t.Node
-	if !n.IsIncluded() || n.Phase.IsHook() || n.GroupKind == object.Namespace {
+	if !n.IsIncluded() || n.Phase.IsHook() || n.GroupKind == object.Namespace || w.Ledger.MergesSubjects(w.Client.Resolve(n.Key)) {
 		return nil
 	}
 	return w.Ledger.Rivals(w.Client.Resolve(n.Key), w.manifestHash(t))

@@ -15,37 +15,41 @@ import (
 	"github.com/getdeck/deck/internal/redact"
 )
 
-// These keep a report small enough to attach.
+// These keep a report small enough to attach. Pods that are ready and pods that aren't count apart.
 const (
 	evidenceEvents = 500
 	evidencePods   = 20
 	evidenceLines  = 200
 )
 
-// Evidence returns the events of some namespaces and the logs of their failing pods, by file name.
+// Evidence returns the events of some namespaces and the logs of their pods, by file name.
 // The run's mask learns the Secrets of those namespaces, and the caller hides them.
 func Evidence(ctx context.Context, client *kube.Client, namespaces []string) map[string]string {
 	files := map[string]string{}
 	var events []corev1.Event
-	failing := 0
+	var failing, ready []*object.Object
+	learned := map[string]podsecrets.Namespace{}
 	mask := redact.From(ctx)
 	for _, namespace := range namespaces {
-		learned := podsecrets.LearnNamespace(ctx, client.Secrets(namespace), mask)
+		learned[namespace] = podsecrets.LearnNamespace(ctx, client.Secrets(namespace), mask)
 		list, _ := client.List(ctx, kube.Query{Kind: object.Event, Namespace: namespace})
 		for _, o := range list {
 			events = append(events, object.As[corev1.Event](o.Object))
 		}
 		list, _ = client.List(ctx, kube.Query{Kind: object.Pod, Namespace: namespace})
 		for _, o := range list {
-			if object.StatusOf(o).Ready || failing == evidencePods {
-				continue
-			}
-			failing++
-			if withheld := learned.LearnPod(ctx, new(object.As[corev1.Pod](o.Object))); withheld != "" {
-				files[fmt.Sprintf("logs/%s/%s/left-out.txt", namespace, o.GetName())] = "This pod's log is left out, since " + withheld + ".\n"
+			if object.StatusOf(o).Ready {
+				ready = append(ready, o)
 			} else {
-				addLogs(ctx, client, o, files)
+				failing = append(failing, o)
 			}
+		}
+	}
+	for _, o := range slices.Concat(failing[:min(len(failing), evidencePods)], ready[:min(len(ready), evidencePods)]) {
+		if withheld := learned[o.GetNamespace()].LearnPod(ctx, new(object.As[corev1.Pod](o.Object))); withheld != "" {
+			files[fmt.Sprintf("logs/%s/%s/left-out.txt", o.GetNamespace(), o.GetName())] = "This pod's log is left out, since " + withheld + ".\n"
+		} else {
+			addLogs(ctx, client, o, files)
 		}
 	}
 	slices.SortStableFunc(events, func(a, b corev1.Event) int { return eventTime(a).Compare(eventTime(b)) })

@@ -12,7 +12,7 @@ import (
 
 // Deck is a deck as one run plans it: anew each time that a chart is rendered against the cluster.
 type Deck struct {
-	Namespace string
+	Namespace, Instance string
 	// Input is the run's own, and Order is what Replan last made of it.
 	Input plan.Input
 	Order *plan.Plan
@@ -22,6 +22,9 @@ type Deck struct {
 	PrepareEntries func(source int, rendered []plan.Entry) []plan.Entry
 	Mask           *redact.Redactor
 	Warn           func(message string)
+
+	// intents spares hashing a manifest again for each plan.
+	intents map[*object.Object]inventory.Intent
 }
 
 // Chart is the Helm side of a source. Its Release is nil for a source of another type.
@@ -65,6 +68,7 @@ func (d *Deck) Records() (records inventory.Records) {
 		if chart.rendered && !chart.TemplateOnly {
 			record := inventory.Release{Name: chart.Name, Namespace: stage.Namespace, NoHooks: chart.NoHooks, Found: chart.existed}
 			record.SetSources(stage.Names())
+			record.Digest = d.releaseDigest(i)
 			records.Releases = append(records.Releases, record)
 		}
 	}
@@ -74,11 +78,7 @@ func (d *Deck) Records() (records inventory.Records) {
 		if !certain[n] && n.Phase != plan.Ensure || n.Skipped != "" {
 			continue
 		}
-		entry := entryFor(n)
-		entry.Hook = n.Phase.IsHook()
-		if n.Phase >= plan.PreHook {
-			entry.Release = d.chartOf(n).ID()
-		}
+		entry := d.entryFor(n)
 		if at, repeated := index[n.Key]; !repeated {
 			index[n.Key] = len(records.Entries)
 			records.Entries = append(records.Entries, entry)
@@ -93,7 +93,7 @@ func (d *Deck) Records() (records inventory.Records) {
 	return records
 }
 
-func entryFor(n *plan.Node) inventory.Entry {
+func (d *Deck) entryFor(n *plan.Node) inventory.Entry {
 	var sources []string
 	for _, stage := range n.Stages {
 		sources = append(sources, stage.Name)
@@ -103,6 +103,11 @@ func entryFor(n *plan.Node) inventory.Entry {
 	}
 	entry := inventory.EntryFor(n.Key, "")
 	entry.SetSources(sources)
+	entry.Hook = n.Phase.IsHook()
+	if n.Phase >= plan.PreHook {
+		entry.Release = d.chartOf(n).ID()
+	}
+	entry.Intent = d.intentOf(n)
 	return entry
 }
 

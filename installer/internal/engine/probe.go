@@ -10,6 +10,8 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/getdeck/deck/installer/internal/readiness"
 )
 
@@ -30,7 +32,7 @@ func (in *inbox) probe(probe readiness.Probe) error {
 	case readiness.WebhookListens:
 		return in.client.Reach(in.ctx, p.Service, p.Port)
 	case readiness.AddressAnswers:
-		return probeAddress(in.ctx, p, in.hostPorts)
+		return probeAddress(in.ctx, p, func(address string) (string, error) { return in.hostPorts.Actual(address), nil })
 	case readiness.KindServed:
 		err = in.client.RefreshVersion(in.ctx, p.Kind.GroupVersion())
 		_, served = in.client.Kinds().Exact(p.Kind)
@@ -46,12 +48,43 @@ func (in *inbox) probe(probe readiness.Probe) error {
 
 type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
+// Router returns where to connect for an address, or why not to. It is asked at each redirect too.
+type Router func(address string) (string, error)
+
+// StatusError is an HTTP answer other than the one that is wanted.
+type StatusError struct {
+	Code   int
+	status string
+}
+
+func (e StatusError) Error() string { return "last answered " + e.status }
+
+// AwaitAddress tries an address until it answers as it should. When ctx ends, it returns why the last whole try failed.
+func AwaitAddress(ctx context.Context, p readiness.AddressAnswers, route Router) error {
+	last := errors.New("hasn't answered")
+	err := wait.PollUntilContextCancel(ctx, probePause, true, func(ctx context.Context) (bool, error) {
+		err := probeAddress(ctx, p, route)
+		if deadline, _ := ctx.Deadline(); ctx.Err() == nil && time.Now().Before(deadline) {
+			last = err
+		}
+		return err == nil, nil
+	})
+	if err != nil {
+		return last
+	}
+	return nil
+}
+
 // probeAddress tries an http or tcp entry of waitFor. Its error completes a sentence that begins with the entry.
-func probeAddress(ctx context.Context, p readiness.AddressAnswers, ports readiness.HostPorts) error {
+func probeAddress(ctx context.Context, p readiness.AddressAnswers, route Router) error {
 	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
 	defer cancel()
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
-		return (&net.Dialer{}).DialContext(ctx, network, ports.Actual(address))
+		address, err := route(address)
+		if err != nil {
+			return nil, err
+		}
+		return (&net.Dialer{}).DialContext(ctx, network, address)
 	}
 	if p.TCP != "" {
 		return probeTCP(ctx, dial, p.TCP)
@@ -92,5 +125,5 @@ func probeHTTP(ctx context.Context, dial dialFunc, url string, status int) error
 	if response.StatusCode == status || status == 0 && response.StatusCode/100 == 2 {
 		return nil
 	}
-	return fmt.Errorf("last answered %s", response.Status)
+	return StatusError{response.StatusCode, response.Status}
 }

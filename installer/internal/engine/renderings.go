@@ -54,13 +54,31 @@ func (r *renderings) chartToInstall(source int) release.Chart {
 
 // record stores a rendering's objects before any is written, unless one is another release's. Any goroutine may call it.
 func (r *renderings) record(ctx context.Context, chart release.Chart, taken rendering) error {
+	if err := r.catchUpWithOthers(ctx, taken); err != nil {
+		return err
+	}
 	for _, key := range taken.manifest {
 		if err := r.checkOwner(ctx, chart, key, taken.rivals[key]); err != nil {
 			return err
 		}
 	}
 	r.warnOfTakeovers(ctx, chart, taken.records.Entries)
-	return r.writer.Ledger.Record(ctx, taken.records, r.writer.Existing)
+	return recordUncontested(ctx, r.writer, taken.records, taken.demands)
+}
+
+// catchUpWithOthers reads an instance's objects, and then the inventories. So it knows whose each of them is.
+func (r *renderings) catchUpWithOthers(ctx context.Context, taken rendering) error {
+	if r.writer.Ledger.Deck.Instance == "" {
+		return nil
+	}
+	var keys []object.Key
+	for _, entry := range taken.records.Entries {
+		keys = append(keys, entry.Key())
+	}
+	if err := r.writer.Existing.Preload(ctx, keys); err != nil {
+		return err
+	}
+	return r.writer.Ledger.RereadOthers(ctx)
 }
 
 // warnOfTakeovers names what someone made by hand, and the release is about to make its own.
@@ -103,10 +121,16 @@ func (r *renderings) checkOwner(ctx context.Context, chart release.Chart, key ob
 	} else if live == nil {
 		return err
 	}
-	if owner := r.writer.Ledger.ForeignRelease(live); owner != "" && owner != chart.ID() {
-		return fmt.Errorf("%s exists, and belongs to the Helm release %s. %s", key, owner, advice)
+	ledger := r.writer.Ledger
+	owner := ledger.ForeignRelease(live)
+	if owner == "" || owner == chart.ID() || ledger.SharesAsInstance(r.writer.Client.Resolve(key)) {
+		return nil
 	}
-	return nil
+	// What this deck has shared keeps the marks of an instance that has gone.
+	if entry := ledger.Get(key); entry.Digest != "" && entry.UID == inventory.ShortUID(live) && !ledger.HasRelease(ctx, owner) {
+		return nil
+	}
+	return fmt.Errorf("%s exists, and belongs to the Helm release %s. %s", key, owner, advice)
 }
 
 // rendering is what record needs to know of the plan that holds a chart's real objects.
@@ -115,6 +139,7 @@ type rendering struct {
 	// manifest holds the release's objects but its hooks, and rivals those that another release of the deck has too.
 	manifest []object.Key
 	rivals   map[object.Key]string
+	demands  []demand
 }
 
 // take plans the deck again with what a chart has rendered. Nothing else may use the plan meanwhile.
@@ -129,6 +154,7 @@ func (r *renderings) take(source int, entries []plan.Entry, previous []*object.O
 	chart.existed = previous != nil
 
 	taken := rendering{records: deck.recordsFor(stage.Name), rivals: deck.rivalsOf(source)}
+	taken.demands = deck.demands(r.writer.Ledger, func(other *plan.Stage) bool { return other == stage })
 	stays := map[object.Key]bool{}
 	for _, n := range stage.Nodes {
 		if n.Phase == plan.Main {

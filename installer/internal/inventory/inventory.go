@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -35,6 +36,8 @@ type Inventory struct {
 	Notes
 	// Problem says why it can't be read. Of the fields above, only Namespace is then set.
 	Problem error `json:"-"`
+	// Stored is when it was first written.
+	Stored time.Time `json:"-"`
 
 	// secret is the name of its first Secret, and revision what that was when it was last read or written.
 	secret   string
@@ -65,6 +68,8 @@ type Release struct {
 	// Origin is set if another Deckfile than the inventory's installed it.
 	Origin string `json:"origin,omitempty"`
 	Stage  Stage  `json:"stage,omitempty"`
+	// Digest stands for its chart and values. Only an instance notes it, for the others that may share the release.
+	Digest string `json:"digest,omitempty"`
 }
 
 // ID returns namespace/name.
@@ -80,7 +85,11 @@ func (r Release) Sources() []string { return splitSources(r.Source, r.AlsoIn) }
 func (r *Release) SetSources(sources []string) { r.Source, r.AlsoIn = joinSources(sources) }
 
 func splitSources(first, others string) []string {
-	return append([]string{first}, strings.FieldsFunc(others, func(r rune) bool { return r == '\n' })...)
+	return append([]string{first}, lines(others)...)
+}
+
+func lines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
 
 func joinSources(sources []string) (first, others string) {
@@ -124,6 +133,7 @@ type Entry struct {
 	Rerun bool `json:"rerun,omitempty"`
 	// Planned says that no write of it is known, so an object of its name may be anyone's.
 	Planned bool `json:"planned,omitempty"`
+	Intent
 
 	sighting
 }
@@ -160,8 +170,8 @@ func (e Entry) IsJob() bool {
 	return e.Key().GroupKind == object.Job && !e.Hook && !e.Found && !e.Planned
 }
 
-// IsDeleteHook reports whether the object was written by the removal of its release.
-func (e Entry) IsDeleteHook() bool { return e.Hook && e.Source == "" }
+// IsDeleteOrTestHook reports whether the object was written by the removal of its release, or by a test of it.
+func (e Entry) IsDeleteOrTestHook() bool { return e.Hook && e.Source == "" }
 
 // IsDerived reports whether the entry is of a claim or volume that one of the deck's objects made, and deck never wrote.
 func (e Entry) IsDerived() bool {
@@ -194,7 +204,7 @@ func (r Records) Of(sources ...string) (picked Records) {
 	}
 	for _, entry := range r.Entries {
 		isItsRelease := func(release Release) bool { return release.ID() == entry.Release }
-		if slices.Contains(sources, entry.Source) || entry.IsDeleteHook() && slices.ContainsFunc(picked.Releases, isItsRelease) {
+		if slices.Contains(sources, entry.Source) || entry.IsDeleteOrTestHook() && slices.ContainsFunc(picked.Releases, isItsRelease) {
 			picked.Entries = append(picked.Entries, entry)
 		}
 	}

@@ -23,6 +23,8 @@ type Ledger struct {
 	Deck Deck
 	// Installed says that the deck has been installed before.
 	Installed bool
+	// FormerOrigin is the Deckfile of the run before, if there was one.
+	FormerOrigin string
 	// SwitchedOff holds patterns for the sources that this run doesn't read. They keep their share in what it records.
 	SwitchedOff []string
 
@@ -76,6 +78,7 @@ func Open(ctx context.Context, client *kube.Client, deck Deck, namespaces []stri
 
 func (l *Ledger) loadOwn(stored *Inventory) {
 	l.Installed = true
+	l.FormerOrigin = stored.Origin
 	l.revision = stored.revision
 	l.notes = stored.Notes
 	l.dirty = stored.Origin != l.Deck.Origin

@@ -1,8 +1,10 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/getdeck/deck/internal/imageuse"
 )
@@ -19,13 +21,47 @@ type Notes struct {
 	Reruns map[string]int `json:"reruns,omitempty"`
 	// KnowsSharing says that the entries' AlsoIn is filled in, which an earlier release didn't do.
 	KnowsSharing bool `json:"knowsSharing,omitempty"`
+	// Created and Expires are noted for an instance, and for a deck that has been given a TTL.
+	Created time.Time `json:"created,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Leaving says that a removal has got as far as what the deck shares, so that it needs none of that any more.
+	Leaving bool `json:"leaving,omitempty"`
 }
 
 // Notes returns a copy of the deck's notes.
 func (l *Ledger) Notes() Notes {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return Notes{maps.Clone(l.notes.Builds), maps.Clone(l.notes.Pins), slices.Clone(l.notes.Removed), maps.Clone(l.notes.Reruns), l.notes.KnowsSharing}
+	notes := l.notes
+	notes.Builds = maps.Clone(notes.Builds)
+	notes.Pins = maps.Clone(notes.Pins)
+	notes.Removed = slices.Clone(notes.Removed)
+	notes.Reruns = maps.Clone(notes.Reruns)
+	return notes
+}
+
+// SetLifetime notes when the deck expires, which is never for zero, and when it was made unless that is known.
+func (l *Ledger) SetLifetime(created, expires time.Time) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if !l.notes.Created.IsZero() && l.notes.Expires.Equal(expires) {
+		return
+	}
+	l.notes.Created = cmp.Or(l.notes.Created, created)
+	l.notes.Expires = expires
+	l.dirty = true
+	l.urgent = true
+}
+
+// SetLeaving notes whether other decks are to act as if this one had gone.
+func (l *Ledger) SetLeaving(leaving bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.notes.Leaving != leaving {
+		l.notes.Leaving = leaving
+		l.dirty = true
+		l.urgent = true
+	}
 }
 
 // SetBuild notes the reference that stands for a built image. An empty one leaves the image as the manifests name it.

@@ -15,6 +15,10 @@ type OtherDeck struct {
 	found bool
 	// entry is that deck's, for an object.
 	entry Entry
+	// release is that deck's, for a release.
+	release Release
+	// deck is empty for no deck. Its Origin isn't set.
+	deck Deck
 }
 
 // Found reports whether it was there before that deck.
@@ -30,7 +34,11 @@ type others struct {
 	// objects holds the deck that says most about who made each, and sharers all that have it.
 	objects  map[object.Key]OtherDeck
 	sharers  map[object.Key][]OtherDeck
-	releases map[string]OtherDeck
+	releases map[string][]OtherDeck
+	// addresses holds the decks whose routes answer each.
+	addresses map[string][]OtherDeck
+	// hasInstance says that one of the decks is an instance.
+	hasInstance bool
 	// unreadable is the problem with an inventory that may list anything, or nil.
 	unreadable error
 }
@@ -40,25 +48,30 @@ func (l *Ledger) isOwnInventory(stored *Inventory) bool {
 }
 
 func (l *Ledger) loadOthers(inventories []*Inventory) {
-	now := &others{objects: map[object.Key]OtherDeck{}, sharers: map[object.Key][]OtherDeck{}, releases: map[string]OtherDeck{}}
+	now := &others{objects: map[object.Key]OtherDeck{}, sharers: map[object.Key][]OtherDeck{}, releases: map[string][]OtherDeck{}, addresses: map[string][]OtherDeck{}}
 	for _, stored := range inventories {
-		if l.isOwnInventory(stored) {
+		if l.isOwnInventory(stored) || stored.Leaving {
 			continue
 		}
 		if stored.Problem != nil {
 			now.unreadable = stored.Problem
 		}
+		now.hasInstance = now.hasInstance || stored.Instance != ""
 		name := stored.Deck + " in namespace " + stored.Namespace
+		identity := Deck{Name: stored.Deck, Instance: stored.Instance, Namespace: stored.Namespace}
 		for _, entry := range stored.Entries {
 			key := l.client.Resolve(entry.Key())
-			deck := OtherDeck{Name: name, found: entry.Found, entry: entry}
+			deck := OtherDeck{Name: name, found: entry.Found, entry: entry, deck: identity}
+			for _, address := range lines(entry.Addresses) {
+				now.addresses[address] = append(now.addresses[address], deck)
+			}
 			now.sharers[key] = append(now.sharers[key], deck)
 			if other, known := now.objects[key]; !known || other.found || other.entry.Planned && !entry.Found {
 				now.objects[key] = deck
 			}
 		}
 		for _, r := range stored.Releases {
-			now.releases[r.ID()] = OtherDeck{Name: name, found: r.Found}
+			now.releases[r.ID()] = append(now.releases[r.ID()], OtherDeck{Name: name, found: r.Found, release: r, deck: identity})
 		}
 	}
 	l.others.Store(now)
@@ -108,8 +121,11 @@ func (l *Ledger) Rivals(key object.Key, hash string) (names []string) {
 
 // SharesRelease returns another deck that has a release too, if there is one.
 func (l *Ledger) SharesRelease(r Release) (OtherDeck, bool) {
-	other, shared := l.others.Load().releases[r.ID()]
-	return other, shared
+	all := l.others.Load().releases[r.ID()]
+	if len(all) == 0 {
+		return OtherDeck{}, false
+	}
+	return all[len(all)-1], true
 }
 
 // InheritRun lets a Job count as run if another deck has run this very one.

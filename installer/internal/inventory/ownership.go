@@ -68,7 +68,7 @@ func (l *Ledger) MakerOnceWritten(key object.Key, live metav1.Object) deletion.M
 
 // adopts reports whether an object that exists becomes a release's when it is written. helm uninstall would delete it too.
 func (e Entry) adopts(live metav1.Object) bool {
-	if e.IsDeleteHook() && live.GetAnnotations()[hookAnnotation] == "" {
+	if e.IsDeleteOrTestHook() && live.GetAnnotations()[hookAnnotation] == "" {
 		return false
 	}
 	return e.Release != "" && !object.HoldsData(e.Key().GroupKind)
@@ -155,6 +155,13 @@ func (l *Ledger) LookUpRelease(ctx context.Context, r Release) (exists bool, mak
 		maker = deletion.Stranger
 	}
 	return len(revisions) > 0, maker, nil
+}
+
+// HasRelease reports whether the release namespace/name exists. One that can't be looked up is taken to.
+func (l *Ledger) HasRelease(ctx context.Context, id string) bool {
+	namespace, name, _ := strings.Cut(id, "/")
+	exists, _, err := l.LookUpRelease(ctx, Release{Namespace: namespace, Name: name})
+	return exists || err != nil
 }
 
 func hasDecksLabel(revision kube.Meta) bool {

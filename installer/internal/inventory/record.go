@@ -58,13 +58,14 @@ func (l *Ledger) recordEntry(entry Entry, live *kube.Meta, unreadable bool) {
 	old.SetSources(l.withSwitchedOff(entry.Sources(), old.Sources()))
 	old.Release = entry.Release
 	old.Hook = entry.Hook
+	l.setIntent(old, entry.withSubjectsOf(old.Intent))
 	// Data doesn't change hands because another Deckfile has a claim of the same name.
 	if kind := entry.Key().GroupKind; kind != object.Claim && kind != object.Volume {
 		old.Origin = l.Deck.Origin
 	}
 	l.dirty = l.dirty || *old != before
 	// A later look may be the first one over again, and older than what Notice has been told.
-	if !unreadable && !old.written && (!old.recorded || old.Release != before.Release || old.IsDeleteHook()) {
+	if !unreadable && !old.written && (!old.recorded || old.Release != before.Release || old.IsDeleteOrTestHook()) {
 		l.reassess(old, live)
 	}
 	old.recorded = true
@@ -210,6 +211,15 @@ func (l *Ledger) Adopt(entry Entry) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.put(entry)
+	l.dirty = true
+	l.urgent = true
+}
+
+// AdoptRelease takes back a release that was forgotten.
+func (l *Ledger) AdoptRelease(release Release) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.releases = append(slices.DeleteFunc(l.releases, release.Is), release)
 	l.dirty = true
 	l.urgent = true
 }

@@ -18,8 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-
-	"github.com/getdeck/deck/installer/internal/kube"
 )
 
 const (
@@ -58,30 +56,25 @@ func (s Store) List(ctx context.Context, namespaces []string) ([]*Inventory, err
 	if err != nil {
 		return nil, fmt.Errorf("can't read the deck's inventory, which is kept in a Secret: %w", err)
 	}
-	var inventories []*Inventory
-	for _, head := range all.Items {
+	return decodeAll(all.Items), nil
+}
+
+func decodeAll(secrets []corev1.Secret) (inventories []*Inventory) {
+	for _, head := range secrets {
 		if head.Name != head.Labels[Label] {
 			continue
 		}
-		inventory, err := decode(head, all.Items)
+		inventory, err := decode(head, secrets)
 		if err != nil {
 			inventory = &Inventory{Problem: fmt.Errorf("the inventory in Secret %s/%s %w", head.Namespace, head.Name, err)}
 		}
 		inventory.Namespace = head.Namespace
 		inventory.secret = head.Name
+		inventory.Stored = head.CreationTimestamp.Time
 		inventory.revision = revision{version: head.ResourceVersion, digests: []digest{digestOf(&head)}}
 		inventories = append(inventories, inventory)
 	}
-	return inventories, nil
-}
-
-// List is Store.List for a client.
-func List(ctx context.Context, client *kube.Client, namespaces []string) ([]*Inventory, error) {
-	store, err := NewStore(client.Retrying)
-	if err != nil {
-		return nil, err
-	}
-	return store.List(ctx, namespaces)
+	return inventories
 }
 
 func decode(head corev1.Secret, secrets []corev1.Secret) (*Inventory, error) {
@@ -125,7 +118,9 @@ func (s Store) Save(ctx context.Context, inventory *Inventory) error {
 	name, secrets := Name(inventory.Deck, inventory.Instance), s.core.Secrets(inventory.Namespace)
 	secret := func(secretName string, data map[string][]byte) *corev1.Secret {
 		data["formatVersion"] = []byte(strconv.Itoa(format))
-		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secretName, Labels: map[string]string{Label: name}}, Type: secretType, Data: data}
+		labels := InstanceLabels(inventory.Deck, inventory.Instance)
+		labels[Label] = name
+		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secretName, Labels: labels}, Type: secretType, Data: data}
 	}
 	chunks := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
 	var parts []string

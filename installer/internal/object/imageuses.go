@@ -56,6 +56,13 @@ func WithPins(o *Object, pins imageuse.Pins) *Object {
 	}
 	for _, field := range runFields(o) {
 		ref := field.ref()
+		if pushed := pins[imagename.Full(ref)].PushedAs; pushed != "" {
+			field.holder[field.nameKey] = pushed
+			if field.isNeverPulled() {
+				field.setPolicy(corev1.PullIfNotPresent)
+			}
+			continue
+		}
 		if field.isNeverPulled() && !pins.Carries(ref) {
 			continue // whoever has loaded it may not have given it its digest
 		}

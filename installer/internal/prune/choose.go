@@ -3,7 +3,6 @@ package prune
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/object"
@@ -69,6 +68,13 @@ func (s *sweep) spare(t target, verdict deletion.Verdict) {
 		return
 	}
 	s.keep(t.key, verdict.Reason)
+	if s.Ledger.SharesAsInstance(t.key) {
+		s.shared.Entries = append(s.shared.Entries, t.Entry)
+	}
+	if s.Ledger.MergesSubjects(t.key) {
+		s.bindings = append(s.bindings, t)
+		return
+	}
 	if t.wave() == storage || len(t.live.OwnerReferences) > 0 || t.key == s.Ledger.Home() {
 		s.disowned = append(s.disowned, t)
 		return
@@ -103,9 +109,9 @@ func (s *sweep) whoNeeds(ctx context.Context, t target) string {
 	if other, shared := s.Ledger.SharesObject(t.key); shared {
 		return hasItToo(other)
 	}
-	// An object that has outlived one of the deck's releases still has its marks.
+	// An object that has outlived one of the deck's releases still has its marks, and one that was shared may have another's.
 	release := s.Ledger.ForeignRelease(t.live)
-	wasDecks := release == t.Release || release == t.FormerRelease
+	wasDecks := release == t.Release || release == t.FormerRelease || t.Release != "" && t.Digest != ""
 	if release != "" && (!wasDecks || s.isInstalled(ctx, release)) {
 		return "it belongs to the Helm release " + release
 	}
@@ -115,12 +121,10 @@ func (s *sweep) whoNeeds(ctx context.Context, t target) string {
 	return ""
 }
 
-// isInstalled takes a release that can't be looked up for one that exists.
+// isInstalled looks each release up once.
 func (s *sweep) isInstalled(ctx context.Context, id string) bool {
 	if _, known := s.installed[id]; !known {
-		namespace, name, _ := strings.Cut(id, "/")
-		exists, _, err := s.Ledger.LookUpRelease(ctx, inventory.Release{Namespace: namespace, Name: name})
-		s.installed[id] = exists || err != nil
+		s.installed[id] = s.Ledger.HasRelease(ctx, id)
 	}
 	return s.installed[id]
 }

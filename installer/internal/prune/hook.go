@@ -18,7 +18,7 @@ import (
 )
 
 // runHooks runs a release's hooks for one event, and reports whether there were any to run.
-func (s *sweep) runHooks(ctx context.Context, r *leaving, event string, list func() ([]release.DeleteHook, error)) (ran bool, err error) {
+func (s *sweep) runHooks(ctx context.Context, r *leaving, event string, list func() ([]release.Hook, error)) (ran bool, err error) {
 	if !s.runsHooksOf(r) {
 		return false, nil
 	}
@@ -32,7 +32,7 @@ func (s *sweep) runHooks(ctx context.Context, r *leaving, event string, list fun
 	return len(hooks) > 0, nil
 }
 
-func (s *sweep) runInOrder(ctx context.Context, hooks []release.DeleteHook, of inventory.Release) error {
+func (s *sweep) runInOrder(ctx context.Context, hooks []release.Hook, of inventory.Release) error {
 	if err := s.recordHooks(ctx, hooks, of); err != nil {
 		return err
 	}
@@ -52,12 +52,12 @@ func (s *sweep) runInOrder(ctx context.Context, hooks []release.DeleteHook, of i
 	return nil
 }
 
-func (s *sweep) keyOf(hook release.DeleteHook) object.Key {
+func (s *sweep) keyOf(hook release.Hook) object.Key {
 	return s.Client.Resolve(object.KeyOf(hook.Object))
 }
 
 // recordHooks stores the hooks' objects before they are written. One that the deck has in its own right stays as it is.
-func (s *sweep) recordHooks(ctx context.Context, hooks []release.DeleteHook, of inventory.Release) error {
+func (s *sweep) recordHooks(ctx context.Context, hooks []release.Hook, of inventory.Release) error {
 	var records inventory.Records
 	for _, hook := range hooks {
 		key := s.keyOf(hook)
@@ -80,7 +80,7 @@ func (s *sweep) discarder() Discarder { return Discarder{s.Client, s.Ledger, s.I
 
 // deleteByPolicy leaves an object that the deck has in its own right to its turn.
 func (s *sweep) deleteByPolicy(ctx context.Context, key object.Key) error {
-	if !s.Ledger.Get(key).IsDeleteHook() {
+	if !s.Ledger.Get(key).IsDeleteOrTestHook() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
@@ -99,7 +99,7 @@ func (s *sweep) deleteEarlierRun(ctx context.Context, key object.Key) error {
 	if err != nil {
 		return err
 	}
-	if _, shared := s.Ledger.SharesObject(key); !shared && s.Ledger.Get(key).IsDeleteHook() {
+	if _, shared := s.Ledger.SharesObject(key); !shared && s.Ledger.Get(key).IsDeleteOrTestHook() {
 		deleted, err := s.discarder().ToRunAgain(ctx, live)
 		if deleted || err != nil {
 			return err
@@ -108,13 +108,13 @@ func (s *sweep) deleteEarlierRun(ctx context.Context, key object.Key) error {
 	return fmt.Errorf("%s exists, and isn't the hook's to replace", key)
 }
 
-// runHook writes one object of a delete hook, and waits for it if it runs.
-func (s *sweep) runHook(parent context.Context, hook release.DeleteHook) error {
+// runHook writes one object of a hook, and waits for it if it runs.
+func (s *sweep) runHook(parent context.Context, hook release.Hook) error {
 	key := s.keyOf(hook)
 	notes := s.Ledger.Notes()
 	hook.Object = object.WithPins(object.WithImages(hook.Object, notes.Builds, corev1.PullIfNotPresent), notes.Pins)
 	hook.Object.SetNamespace(key.Namespace)
-	runs := object.RunsToCompletion(key.GroupKind)
+	runs := hook.Runs()
 	if runs && s.NoPods {
 		s.Info(fmt.Sprintf("the hook %s is skipped: this cluster runs no pods", key))
 		return nil
@@ -157,8 +157,18 @@ func (s *sweep) runHook(parent context.Context, hook release.DeleteHook) error {
 	if err != nil {
 		status.Reason = "hasn't completed after " + words.Duration(s.Timeout)
 	}
-	cause := diagnose.Object(parent, s.Client, key)
-	return fmt.Errorf("the hook %s %s %s", key, status.Reason, strings.Join(cause.Lines, ", "))
+	return hookError{key, status, diagnose.Object(parent, s.Client, key)}
+}
+
+// hookError is a Job or Pod that has failed, or has run out of time.
+type hookError struct {
+	key    object.Key
+	status object.Status
+	cause  diagnose.Cause
+}
+
+func (e hookError) Error() string {
+	return fmt.Sprintf("the hook %s %s %s", e.key, e.status.Reason, strings.Join(e.cause.Lines, ", "))
 }
 
 func (s *sweep) writeHook(ctx context.Context, o *object.Object) (written *kube.Meta, err error) {

@@ -56,7 +56,7 @@ func (s *sweep) dueHooks(r *leaving) (due []Hook, err error) {
 	for _, step := range []struct {
 		event string
 		isDue bool
-		list  func() ([]release.DeleteHook, error)
+		list  func() ([]release.Hook, error)
 	}{{"pre-delete", r.Stage == "", r.steps.PreDelete}, {"post-delete", r.Stage != inventory.Deleted, r.steps.PostDelete}} {
 		if !step.isDue || !s.runsHooksOf(r) {
 			continue

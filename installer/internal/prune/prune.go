@@ -30,6 +30,8 @@ type Pruner struct {
 	NoPods, NoControllers bool
 	// DeleteClaims spares the question about claims and volumes.
 	DeleteClaims bool
+	// AnyOrigin spares the one about what another Deckfile has installed.
+	AnyOrigin bool
 	// NoHooks skips the delete hooks of releases.
 	NoHooks    bool
 	Info, Warn func(message string)
@@ -96,7 +98,9 @@ func (p Pruner) RemoveAll(ctx context.Context) (Result, error) {
 	}
 	s := p.newSweep()
 	s.deletesData = true
+	s.removesAll = true
 	err := s.run(ctx, all)
+	p.Ledger.SetLeaving(false) // for whatever stays of the inventory
 	if !p.Ledger.Installed {
 		return s.Result, err
 	}
@@ -145,7 +149,7 @@ func leftovers(stored inventory.Records, wanted Wanted, kinds *kube.Kinds) inven
 		// A hook stays for as long as its release, whether or not it ran this time.
 		isItsRelease := func(r inventory.Release) bool { return r.ID() == e.Release }
 		hookStays := e.Hook && !slices.ContainsFunc(stored.Releases, isItsRelease)
-		if e.IsDeleteHook() && !slices.ContainsFunc(recorded, isItsRelease) {
+		if e.IsDeleteOrTestHook() && !slices.ContainsFunc(recorded, isItsRelease) {
 			return keys[kinds.Resolve(e.Key())]
 		}
 		// No source lists what one of its objects has made.
@@ -163,7 +167,7 @@ func (p Pruner) otherOrigin(records inventory.Records) string {
 			other = cmp.Or(other, r.Origin)
 		}
 	}
-	if deletion.Decide(deletion.Facts{Maker: deletion.Deck, OtherProject: other}).Action == deletion.Delete {
+	if p.AnyOrigin || deletion.Decide(deletion.Facts{Maker: deletion.Deck, OtherProject: other}).Action == deletion.Delete {
 		return ""
 	}
 	return other

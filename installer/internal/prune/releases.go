@@ -31,6 +31,7 @@ func (s *sweep) chooseReleases(ctx context.Context, records inventory.Records) (
 		}
 		if action := s.judgeRelease(r, maker); action != deletion.Delete {
 			spared[r.ID()] = action
+			s.noteShared(r, records.Entries)
 			continue
 		}
 		steps, err := release.OpenUninstall(ctx, s.Client, s.turn(), r.Namespace, r.Name)

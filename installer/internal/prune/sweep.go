@@ -49,6 +49,11 @@ type sweep struct {
 	// uninstalling holds the releases that go, until their pre-delete hooks are through. Found holds what they found.
 	uninstalling map[string]bool
 	found        []object.Key
+	// shared holds what stays since an instance has it too, and bindings those that stay and may have subjects of the deck's.
+	shared   inventory.Records
+	bindings []target
+	// removesAll says that nothing of the deck is to stay.
+	removesAll bool
 }
 
 func (p Pruner) newSweep() *sweep {
@@ -84,11 +89,11 @@ func (s *sweep) decide(ctx context.Context, records inventory.Records) ([]*leavi
 	}
 	for _, entry := range entries {
 		s.unwanted[entry.Key()] = true
-		if entry.IsDeleteHook() {
+		if entry.IsDeleteOrTestHook() {
 			s.hooks = append(s.hooks, entry.Key())
 		}
 	}
-	if err := s.choose(ctx, slices.DeleteFunc(entries, inventory.Entry.IsDeleteHook)); err != nil {
+	if err := s.choose(ctx, slices.DeleteFunc(entries, inventory.Entry.IsDeleteOrTestHook)); err != nil {
 		return nil, err
 	}
 	if err := s.settleData(ctx); err != nil {
@@ -121,6 +126,13 @@ func (s *sweep) run(ctx context.Context, records inventory.Records) error {
 		return err
 	}
 	s.spareUsed()
+	orphans, err := s.leaveShared(ctx)
+	if err != nil {
+		return err
+	}
+	if len(orphans.Entries)+len(orphans.Releases) > 0 {
+		return s.run(ctx, orphans)
+	}
 	if err := s.deleteWaves(ctx, namespaces, namespaces); err != nil {
 		return err
 	}

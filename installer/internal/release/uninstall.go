@@ -25,24 +25,35 @@ type Uninstall struct {
 	revisions []*helm.Release
 }
 
-// DeleteHook is one object of a pre-delete or post-delete hook.
-type DeleteHook struct {
+// Hook is one object of a hook that deck runs without Helm: pre-delete, post-delete or test.
+type Hook struct {
 	Object *object.Object
 	// Replace says that an earlier object of its name goes first, and CleanUp that it goes when all hooks have succeeded.
 	Replace, CleanUp bool
 }
 
+// Runs reports whether it is a Job or a Pod.
+func (h Hook) Runs() bool { return object.RunsToCompletion(object.KeyOf(h.Object).GroupKind) }
+
+// TestName is what the result of a source's test hook is called.
+func (h Hook) TestName(source string) string { return source + ": " + h.Object.GetName() }
+
 // OpenUninstall reads a release's revisions, once no other client holds it.
 func OpenUninstall(ctx context.Context, client *kube.Client, turn Turn, namespace, name string) (*Uninstall, error) {
+	stored, err := read(ctx, client, turn, namespace, name)
+	if err != nil {
+		return nil, fmt.Errorf("can't uninstall the Helm release %s: %w", name, err)
+	}
+	return stored, nil
+}
+
+func read(ctx context.Context, client *kube.Client, turn Turn, namespace, name string) (*Uninstall, error) {
 	config, err := configure(client, namespace, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	revisions, _, err := turn.take(ctx, client, config, namespace, name)
-	if err != nil {
-		return nil, fmt.Errorf("can't uninstall the Helm release %s: %w", name, err)
-	}
-	return &Uninstall{config.Releases, revisions}, nil
+	return &Uninstall{config.Releases, revisions}, err
 }
 
 // WasUp reports whether the release ever came up. If not, its hooks would wait for what isn't there.
@@ -72,7 +83,7 @@ func (u *Uninstall) Objects() (keys []object.Key, err error) {
 }
 
 // PreDelete returns the hooks to run before the release's objects go, in order.
-func (u *Uninstall) PreDelete() ([]DeleteHook, error) {
+func (u *Uninstall) PreDelete() ([]Hook, error) {
 	hooks := u.hooksFor(helm.HookPreDelete)
 	isDue := func(hook *helm.Hook) bool { return hook.LastRun.Phase != helm.HookPhaseSucceeded }
 	// helm uninstall may have got beyond them.
@@ -83,8 +94,17 @@ func (u *Uninstall) PreDelete() ([]DeleteHook, error) {
 }
 
 // PostDelete returns the hooks to run when they have gone, in order.
-func (u *Uninstall) PostDelete() ([]DeleteHook, error) {
+func (u *Uninstall) PostDelete() ([]Hook, error) {
 	return u.objectsOf(u.hooksFor(helm.HookPostDelete))
+}
+
+// Tests returns the test hooks of a release's latest revision, in order, once no other client holds it.
+func Tests(ctx context.Context, client *kube.Client, turn Turn, namespace, name string) ([]Hook, error) {
+	stored, err := read(ctx, client, turn, namespace, name)
+	if err != nil {
+		return nil, fmt.Errorf("can't test the Helm release %s: %w", name, err)
+	}
+	return stored.objectsOf(stored.hooksFor(helm.HookTest))
 }
 
 func (u *Uninstall) hooksFor(event helm.HookEvent) []*helm.Hook {
@@ -98,7 +118,7 @@ func (u *Uninstall) hooksFor(event helm.HookEvent) []*helm.Hook {
 	return hooks
 }
 
-func (u *Uninstall) objectsOf(hooks []*helm.Hook) (all []DeleteHook, err error) {
+func (u *Uninstall) objectsOf(hooks []*helm.Hook) (all []Hook, err error) {
 	for _, hook := range hooks {
 		objects, err := parse(hook.Path, hook.Manifest)
 		if err != nil {
@@ -107,7 +127,7 @@ func (u *Uninstall) objectsOf(hooks []*helm.Hook) (all []DeleteHook, err error) 
 		replace := len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, helm.HookBeforeHookCreation)
 		for _, o := range objects {
 			o.SetNamespace(cmp.Or(o.GetNamespace(), u.revisions[0].Namespace))
-			all = append(all, DeleteHook{o, replace, slices.Contains(hook.DeletePolicies, helm.HookSucceeded)})
+			all = append(all, Hook{o, replace, slices.Contains(hook.DeletePolicies, helm.HookSucceeded)})
 		}
 	}
 	return all, nil

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
@@ -111,4 +113,33 @@ func PublishedPort(ctx context.Context, name, port string) string {
 		}
 	}
 	return ""
+}
+
+// findTimeout keeps a Docker that hangs from holding up a user who has no use for it.
+const findTimeout = 2 * time.Second
+
+// FindByServer looks among the clusters with a label for the one whose API server has a URL on this machine. Of the
+// status, it fills in only the ports.
+func FindByServer(ctx context.Context, nameLabel, server string) (driver.Status, bool) {
+	address, err := url.Parse(server)
+	if err != nil {
+		return driver.Status{}, false
+	}
+	ip := net.ParseIP(address.Hostname())
+	if !ip.IsLoopback() && !ip.IsUnspecified() && address.Hostname() != "localhost" {
+		return driver.Status{}, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, findTimeout)
+	defer cancel()
+	containers, _ := List(ctx, nameLabel) // without Docker, there is none
+	servesAPI := func(p types.Port) bool {
+		return p.PrivatePort == apiPort && strconv.Itoa(int(p.PublicPort)) == address.Port()
+	}
+	at := slices.IndexFunc(containers, func(c types.Container) bool { return slices.ContainsFunc(c.Ports, servesAPI) })
+	if at < 0 {
+		return driver.Status{}, false
+	}
+	name := containers[at].Labels[nameLabel]
+	own := slices.DeleteFunc(containers, func(c types.Container) bool { return c.Labels[nameLabel] != name })
+	return driver.Status{Ports: Nodes{All: own}.publishedPorts()}, true
 }

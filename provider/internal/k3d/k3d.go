@@ -68,6 +68,11 @@ func List(ctx context.Context) ([]string, error) {
 	return docker.ClusterNames(ctx, k3dtypes.LabelClusterName)
 }
 
+// FindByServer returns the ports of the cluster whose API server has the URL.
+func FindByServer(ctx context.Context, url string) (driver.Status, bool) {
+	return docker.FindByServer(ctx, k3dtypes.LabelClusterName, url)
+}
+
 func role(c types.Container) k3dtypes.Role { return k3dtypes.Role(c.Labels[k3dtypes.LabelRole]) }
 
 // isTools reports whether a container is k3d's short-lived helper, or a placeholder of deck's.

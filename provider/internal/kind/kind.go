@@ -130,3 +130,8 @@ func (d *Driver) Kubeconfig(context.Context) (*clientcmdapi.Config, error) {
 	}
 	return clientcmd.Load([]byte(text))
 }
+
+// FindByServer returns the ports of the cluster whose API server has the URL.
+func FindByServer(ctx context.Context, url string) (driver.Status, bool) {
+	return docker.FindByServer(ctx, nameLabel, url)
+}

@@ -117,12 +117,12 @@ func walk(r io.Reader, budget *Budget, visit func(header *tar.Header, name strin
 type Entry struct {
 	Name    string
 	Content io.Reader
-	size    int64
+	Size    int64
 }
 
 // File reads the entry into memory.
 func (e Entry) File() (File, error) {
-	f := File{Name: e.Name, Data: make([]byte, e.size)}
+	f := File{Name: e.Name, Data: make([]byte, e.Size)}
 	if _, err := io.ReadFull(e.Content, f.Data); err != nil {
 		return f, fmt.Errorf("the archive is damaged: %w", err)
 	}

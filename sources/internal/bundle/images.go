@@ -57,7 +57,7 @@ func (b *Bundle) LockedImages() ([]imageuse.Locked, error) {
 	return lock.Images, err
 }
 
-// replaceInImageNames gives the images the names that the manifests now have for them, as when the password is postgres.
+// replaceInImageNames gives the images the names that the manifests now have for them, as when a secret is also a tag.
 func (d *Draft) replaceInImageNames(r *redact.Redactor) {
 	renamed := func(name string) string {
 		short := imagename.Of(name) + strings.TrimPrefix(name, imagename.Bare(name))
@@ -80,8 +80,11 @@ func (d *Draft) replaceInImageNames(r *redact.Redactor) {
 	d.Lock, _ = fetch.FormatLock(lock) // it was read from YAML
 }
 
-// walk reads the archive from its start.
+// walk reads the archive from its start, or the images of a folder.
 func (b *Bundle) walk(ctx context.Context, visit func(archive.Entry) error) error {
+	if b.Folder != "" {
+		return walkFolder(ctx, b.Folder, path.Clean(blobFolder), func(string) {}, visit)
+	}
 	const bufferSize = 1 << 20
 	budget := archive.InMemory()
 	budget.Streamed = isBlob

@@ -2,12 +2,15 @@
 package bundle
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/imageset"
+	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
 )
@@ -31,6 +34,8 @@ type index struct {
 	Sources       []bundledSource   `json:"sources"`
 	// SplitsHelmArgs is set if the Deckfile has an entry of helmArgs that earlier releases took for one flag and its value.
 	SplitsHelmArgs bool `json:"splitsHelmArgs,omitempty"`
+	// Outcome is how the deck fared for the author of a report. A report by an earlier release has none.
+	Outcome *outcome.Outcome `json:"outcome,omitempty"`
 	// Images have their blobs after all other files, so that the rest can be read without them.
 	Images []imageset.Image `json:"images,omitempty"`
 }
@@ -42,6 +47,13 @@ func (i index) files() []bundledFile {
 		entries = append(entries, slices.Concat(s.Manifests, s.Chart, s.Values, s.SetFiles)...)
 	}
 	return entries
+}
+
+// ReportID is the same for a report wherever it lies, packed or not, and whatever has been edited in it since.
+func (i index) ReportID() string {
+	identity := index{Outcome: i.Outcome, Deckfile: i.Deckfile, Sources: i.Sources}
+	encoded, _ := json.Marshal(identity) // it was read from JSON
+	return fmt.Sprintf("%.6x", sha256.Sum256(encoded))
 }
 
 type bundledSource struct {

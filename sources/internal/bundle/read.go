@@ -25,6 +25,8 @@ type Bundle struct {
 	files map[string][]byte
 	// content is the whole archive, from which the images are read when they are needed.
 	content *io.SectionReader
+	// Folder is set in place of content if the bundle has been unpacked.
+	Folder string
 }
 
 // Read opens a bundle, and checks each of its files against its digest. It reads no image.
@@ -71,6 +73,13 @@ func (b *Bundle) readIndex() error {
 	if !found {
 		return b.whyNoBundle()
 	}
+	if err := b.parseIndex(encoded); err != nil {
+		return err
+	}
+	return b.checkFiles()
+}
+
+func (b *Bundle) parseIndex(encoded []byte) error {
 	err := json.Unmarshal(encoded, &b.index)
 	isInvalid := func(image imageset.Image) bool { return !image.IsValid() }
 	switch {
@@ -79,6 +88,10 @@ func (b *Bundle) readIndex() error {
 	case err != nil || b.FormatVersion < sourcesFormat || slices.ContainsFunc(b.Images, isInvalid):
 		return fmt.Errorf("its %s is damaged. Make the bundle again", indexName)
 	}
+	return nil
+}
+
+func (b *Bundle) checkFiles() error {
 	// An index could otherwise name one large file a million times.
 	budget := archive.InMemory()
 	for _, entry := range b.index.files() {
@@ -86,8 +99,8 @@ func (b *Bundle) readIndex() error {
 		if err := budget.Spend(int64(len(data))); err != nil {
 			return err
 		}
-		if !found || fetch.Digest(data) != entry.Digest {
-			return fmt.Errorf("its file %q is missing or doesn't match its digest. Make the bundle again", entry.Path)
+		if b.Folder == "" && (!found || fetch.Digest(data) != entry.Digest) {
+			return fmt.Errorf("its file %q is missing or doesn't match its digest. Make the bundle again, or to change it, unpack it and give deck the folder", entry.Path)
 		}
 	}
 	return nil
@@ -110,7 +123,7 @@ func (b *Bundle) whyNoBundle() error {
 // Read otherwise, they could name files that the bundle lacks.
 func (b *Bundle) Text() (text []byte, rewritten bool) {
 	text = b.files[b.Deckfile.Path]
-	if b.SplitsHelmArgs {
+	if b.SplitsHelmArgs || b.Outcome != nil {
 		return text, false
 	}
 	return helmargs.Unsplit(text)
@@ -118,6 +131,9 @@ func (b *Bundle) Text() (text []byte, rewritten bool) {
 
 // Lock returns the deck.lock that says where the sources came from.
 func (b *Bundle) Lock() []byte { return b.files[location.LockName] }
+
+// ErrNotHeld says that no source of the bundle asked for the same.
+var ErrNotHeld = errors.New("the bundle doesn't hold it")
 
 // SourceFiles returns what was gathered for a source when the bundle was made.
 func (b *Bundle) SourceFiles(s deckfile.Source, listedIn string) (load.SourceFiles, error) {
@@ -131,11 +147,14 @@ func (b *Bundle) SourceFiles(s deckfile.Source, listedIn string) (load.SourceFil
 		i = slices.IndexFunc(b.Sources, fits)
 	}
 	if i < 0 {
-		return load.SourceFiles{}, fmt.Errorf("the bundle doesn't hold it: it was made for deck %q, with its own variables. Use those, or make another bundle", b.Deck)
+		return load.SourceFiles{}, fmt.Errorf("%w: it was made for deck %q, with its own variables. Use those, or make another bundle", ErrNotHeld, b.Deck)
 	}
 	stored := b.Sources[i]
 	if stored.Error != "" {
 		return load.SourceFiles{}, errors.New(stored.Error)
+	}
+	if b.Folder != "" {
+		stored = b.asEdited(stored, sourceFolder(i, stored.Name))
 	}
 	return load.SourceFiles{
 		Manifests: b.contents(stored.Manifests),

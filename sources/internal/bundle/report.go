@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/getdeck/deck/deckfile"
+	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/compose"
@@ -24,6 +25,8 @@ type Report struct {
 	Rendered []*unstructured.Unstructured
 	// Mask is the run's, which has seen the sources decoded and the cluster.
 	Mask *redact.Redactor
+	// Outcome may be nil.
+	Outcome *outcome.Outcome
 	// Files gets the list of what was replaced, and returns the files to add.
 	Files func(replaced []string) map[string]string
 }
@@ -33,6 +36,7 @@ func (d *Draft) Redact(report Report) error {
 	r := redact.New()
 	for _, object := range report.Rendered {
 		r.LearnSecret(object)
+		r.LearnImages(object)
 	}
 	d.learnSecrets(r)
 	r.LearnFrom(report.Mask)
@@ -46,6 +50,9 @@ func (d *Draft) Redact(report Report) error {
 		if s.Err != nil {
 			s.Err = errors.New(r.Text(report.Mask.Text(s.Err.Error())))
 		}
+	}
+	if report.Outcome != nil {
+		d.outcome = new(report.Outcome.MapText(r.Text, func(text string) string { return r.Text(report.Mask.Text(text)) }))
 	}
 	d.reportFiles = map[string]string{}
 	for name, text := range report.Files(r.Replaced()) {

@@ -13,6 +13,7 @@ import (
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/helmargs"
 	"github.com/getdeck/deck/internal/imageset"
+	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/sources/internal/archive"
 	"github.com/getdeck/deck/sources/internal/fetch"
 	"github.com/getdeck/deck/sources/internal/load"
@@ -34,6 +35,7 @@ type Draft struct {
 
 	// reportFiles is nil unless the draft has been redacted.
 	reportFiles map[string]string
+	outcome     *outcome.Outcome
 }
 
 // Source is a source with its files, or with the reason why they couldn't be gathered.
@@ -79,6 +81,8 @@ func numbered(i int, name string) string {
 	return fmt.Sprintf("%d-%s", i+1, unsafeInPath.ReplaceAllString(name, "_"))
 }
 
+func sourceFolder(i int, name string) string { return "sources/" + numbered(i, name) }
+
 // layOut returns the files of the archive but for the images, with the index last.
 func (d *Draft) layOut() ([]archive.File, error) {
 	var files []archive.File
@@ -96,7 +100,7 @@ func (d *Draft) layOut() ([]archive.File, error) {
 		}
 		return entries
 	}
-	contents := index{FormatVersion: sourcesFormat, Deck: d.Deck, Report: d.reportFiles != nil, Vars: d.Vars, Sources: []bundledSource{}, Images: d.Images.Images}
+	contents := index{FormatVersion: sourcesFormat, Deck: d.Deck, Report: d.reportFiles != nil, Vars: d.Vars, Sources: []bundledSource{}, Images: d.Images.Images, Outcome: d.outcome}
 	if d.LocksImages || len(contents.Images) > 0 {
 		contents.FormatVersion = imagesFormat
 	}
@@ -104,7 +108,7 @@ func (d *Draft) layOut() ([]archive.File, error) {
 	contents.Deckfile = add("", []archive.File{{Name: location.DeckfileNames[0], Data: d.Text}, {Name: location.LockName, Data: d.Lock}})[0]
 	contents.ClusterFiles = add("cluster", d.ClusterFiles)
 	for i, s := range d.Sources {
-		folder := "sources/" + numbered(i, s.Name)
+		folder := sourceFolder(i, s.Name)
 		stored := bundledSource{Name: s.Name, ListedIn: s.ListedIn, Request: request(s.Source), Namespace: s.Files.Namespace}
 		stored.Manifests = add(folder+"/manifests", s.Files.Manifests)
 		stored.Chart = add(folder+"/chart", s.Files.Chart)

@@ -29,6 +29,7 @@ func Flatten(options Options) (*Flat, error) {
 	flat := &Flat{Deck: new(*options.Deck), Readiness: t.readiness(), tree: t}
 	flat.Deck.Builds = t.builds()
 	flat.Deck.Images = t.images()
+	flat.Deck.Checks = t.checks()
 	if options.Deck.Sources != nil {
 		flat.Deck.Sources = t.root.flatten()
 	}
@@ -211,6 +212,20 @@ func (t *tree) images() (images []string) {
 		images = append(images, d.Images...)
 	}
 	return images
+}
+
+// checks names those of an included deck as its sources are named, and gives them its namespace.
+func (t *tree) checks() (checks []deckfile.Check) {
+	for _, d := range t.decks {
+		for _, check := range d.Checks {
+			if d != t.root {
+				check.Name = sourcename.Within(d.includers[0].Name) + check.Name
+				check.Namespace = cmp.Or(check.Namespace, d.namespace)
+			}
+			checks = append(checks, check)
+		}
+	}
+	return checks
 }
 
 func (d *deck) includes(other *deck) (found bool) {

@@ -31,6 +31,8 @@ type Archive struct {
 // Written is what an archive holds. As JSON, it is the result of bundle and of report.
 type Written struct {
 	Path string `json:"path"`
+	// Failures names what a report records as failed, which a replay is compared with.
+	Failures []string `json:"failures,omitempty"`
 	// Replaced says where a report had secrets.
 	Replaced []string `json:"replaced,omitempty"`
 	// Images names those that it carries, and LeftOut those that it was asked to and doesn't.

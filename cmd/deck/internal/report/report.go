@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,13 +15,6 @@ import (
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/sources"
 )
-
-// findings is what a report says.
-type findings struct {
-	last     lastFailure
-	now      string
-	evidence installer.Evidence
-}
 
 // WriteReport writes a report by this version of deck. It needs no cluster.
 func (a Archive) WriteReport(ctx context.Context, version string) (Written, error) {
@@ -35,7 +27,7 @@ func (a Archive) WriteReport(ctx context.Context, version string) (Written, erro
 	if planErr != nil {
 		found.now = planErr.Error() + "\n" + found.now
 	}
-	var bundle sources.BundleOptions
+	bundle := sources.BundleOptions{Outcome: &found.Outcome}
 	if plan != nil {
 		bundle.Rendered = plan.Objects()
 	} else {
@@ -54,33 +46,9 @@ func (a Archive) WriteReport(ctx context.Context, version string) (Written, erro
 		}
 		return files
 	}
+	written.Failures = found.Failures()
 	err := a.write(ctx, plan, bundle, &written)
 	return written, err
-}
-
-// investigate finds out what it can. The plan may be nil.
-func investigate(ctx context.Context, w *workspace.Workspace, plan *installer.Plan, options installer.Options) findings {
-	found := findings{last: Subject{w.Origin, w.Deck.Name, w.Instance()}.lastFailure()}
-	cluster, err := w.Provider.Connect(ctx)
-	if err == nil && plan != nil {
-		err = found.readCluster(ctx, workspace.ForInstaller(cluster), plan, options)
-	}
-	if err != nil {
-		found.now = words.Sentence(err.Error())
-	}
-	if plan != nil {
-		found.last.Error = plan.Hide(found.last.Error)
-	}
-	return found
-}
-
-func (f *findings) readCluster(ctx context.Context, cluster installer.Cluster, plan *installer.Plan, options installer.Options) (err error) {
-	if f.evidence, err = installer.Gather(ctx, cluster, plan); err != nil {
-		return err
-	}
-	result, err := installer.Status(ctx, cluster, plan, options)
-	f.now = describe.Statuses(result.Sources)
-	return err
 }
 
 func (f findings) markdown(w *workspace.Workspace, version string, written Written) string {
@@ -90,16 +58,22 @@ func (f findings) markdown(w *workspace.Workspace, version string, written Writt
 		fmt.Fprintf(&text, "\n## %s\n\n    %s\n", title, strings.ReplaceAll(strings.TrimSpace(content), "\n", "\n    "))
 	}
 	fmt.Fprintf(&text, "# Report on deck %q\n\n- %s\n- provider %s, Kubernetes %s\n", w.Deck.Name, version, w.Provider.Kind, cmp.Or(f.evidence.KubernetesVersion, "unknown"))
-	if f.last.Error != "" {
-		block("The last deck get, at "+f.last.Time.Format(time.RFC3339), strings.TrimSuffix(f.last.Error, "\n"+StillRunning))
+	if typed := f.Flags.String(); typed != "" {
+		fmt.Fprintf(&text, "- deck get %s\n", typed)
+	}
+	if f.Error != "" {
+		block("The last deck get, at "+f.ranAt.Format(time.RFC3339), f.Error)
+	}
+	if len(f.Checks) > 0 {
+		block(f.describeChecks())
 	}
 	block("The state when this was made", f.now)
-	block("To replay", strings.Join(slices.Concat([]string{"deck get", filepath.Base(written.Path)}, f.last.Flags), " "))
+	block("To replay", fmt.Sprintf("deck get %s && deck test %[1]s", filepath.Base(written.Path)))
 	if len(written.Images) > 0 {
 		text.WriteString("\nIt carries images, so it needs a deck that has the command `images`.\n")
 	}
 	if len(f.evidence.Files) > 0 {
-		text.WriteString("\nThe archive's `report/` folder has the events, and the logs of failing pods.\n")
+		text.WriteString("\nThe archive's `report/` folder has the events, and the logs of the pods.\n")
 	}
 	for _, part := range []struct {
 		title string
@@ -110,4 +84,16 @@ func (f findings) markdown(w *workspace.Workspace, version string, written Writt
 		}
 	}
 	return text.String()
+}
+
+func (f findings) describeChecks() (title, content string) {
+	var lines []string
+	for _, c := range f.Checks {
+		lines = append(lines, describe.Check(c))
+	}
+	title = "Checks"
+	if f.checksAreOld {
+		title = "Checks, as the last deck test found them"
+	}
+	return title, strings.Join(lines, "\n")
 }

@@ -1,0 +1,136 @@
+// Package lastrun remembers each deck's last get in deck's home: its variables, its flags and its failure.
+package lastrun
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/getdeck/deck/internal/home"
+	"github.com/getdeck/deck/internal/outcome"
+)
+
+const (
+	format      = 1
+	lockTimeout = 10 * time.Second
+)
+
+// Run is one get of a deck.
+type Run struct {
+	Deck string `json:"deck"`
+	// IsDefault says that the deck is the one that is meant without --name.
+	IsDefault bool `json:"isDefault,omitempty"`
+	// Context is set for a cluster that deck only connects to, and ContextGiven if --context named it.
+	Context      string    `json:"context,omitempty"`
+	ContextGiven bool      `json:"contextGiven,omitempty"`
+	Time         time.Time `json:"time"`
+	// Vars holds the variables that were given a value, and VarsDigest stands for the values of all.
+	Vars       map[string]string `json:"vars,omitempty"`
+	VarsDigest string            `json:"varsDigest"`
+	Flags      outcome.Flags     `json:"flags,omitzero"`
+	// Touched says that it got as far as the cluster. Ended is false if it is going on, or was interrupted.
+	Touched bool   `json:"touched,omitempty"`
+	Ended   bool   `json:"ended,omitempty"`
+	Error   string `json:"error,omitempty"`
+	// Checks holds the results of the last test since.
+	Checks []outcome.Check `json:"checks,omitempty"`
+}
+
+// Digest stands for the values of a Deckfile's variables.
+func Digest(vars map[string]string) string {
+	encoded, _ := json.Marshal(vars) // a map of strings always encodes, in the order of its keys
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
+}
+
+// Store holds the runs of one Deckfile, or of one instance of it.
+type Store struct{ Origin, Instance string }
+
+// file has the latest run first.
+type file struct {
+	FormatVersion int   `json:"formatVersion"`
+	Runs          []Run `json:"runs"`
+}
+
+func (s Store) id() string {
+	sum := sha256.Sum256([]byte(s.Origin + "\x00" + s.Instance))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func (s Store) path() string { return home.Path("runs", s.id()+".json") }
+
+// read returns none if the file isn't one that this deck can read.
+func (s Store) read() []Run {
+	var stored file
+	text, err := os.ReadFile(s.path())
+	if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	if err != nil || stored.FormatVersion > format {
+		return nil
+	}
+	return stored.Runs
+}
+
+// Note stores a run. One that has touched nothing leaves the last that has, whose variables the cluster still goes by.
+func (s Store) Note(ctx context.Context, run Run) error {
+	return s.update(ctx, func(runs []Run) []Run {
+		others := slices.DeleteFunc(runs, func(old Run) bool { return old.hasSameTarget(run) && (run.Touched || !old.Touched) })
+		return append([]Run{run}, others...)
+	})
+}
+
+// NoteChecks adds the results of a test to a run, unless another has taken its place.
+func (s Store) NoteChecks(ctx context.Context, run Run, checks []outcome.Check) error {
+	return s.update(ctx, func(runs []Run) []Run {
+		for i, stored := range runs {
+			if stored.hasSameTarget(run) && stored.Touched && stored.Time.Equal(run.Time) {
+				runs[i].Checks = checks
+			}
+		}
+		return runs
+	})
+}
+
+func (r Run) hasSameTarget(other Run) bool {
+	return strings.EqualFold(r.Deck, other.Deck) && r.Context == other.Context
+}
+
+func (s Store) update(ctx context.Context, change func([]Run) []Run) error {
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	unlock, err := home.Lock(ctx, "runs-"+s.id(), nil)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	encoded, _ := json.Marshal(file{format, change(s.read())}) // every field is of a type that encodes
+	return home.WriteFile(s.path(), encoded, 0o600)
+}
+
+// Installed returns the last run that has touched the cluster that a command means. Deck and context are as on its
+// command line. Variables are the whole Deckfile's, so without a run of that deck, one of another will do.
+func (s Store) Installed(deck, context string) (Run, bool) {
+	runs := slices.DeleteFunc(s.read(), func(r Run) bool {
+		return !r.Touched || context == "" && r.ContextGiven || context != "" && r.Context != context
+	})
+	if len(runs) == 0 {
+		return Run{}, false
+	}
+	at := slices.IndexFunc(runs, func(r Run) bool { return deck == "" && r.IsDefault || strings.EqualFold(r.Deck, deck) })
+	return runs[max(at, 0)], true
+}
+
+// Latest returns the last run of a deck by a context, each of which is any if it is empty.
+func (s Store) Latest(deck, context string) (Run, bool) {
+	for _, r := range s.read() {
+		if (deck == "" || strings.EqualFold(r.Deck, deck)) && (context == "" || r.Context == context) {
+			return r, true
+		}
+	}
+	return Run{}, false
+}
