@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/internal/words"
@@ -98,7 +100,7 @@ func (j *job) useReportedFlags() {
 }
 
 // compareInstall returns nil unless the location is a report, and its install or this one has failed.
-func (j *job) compareInstall(ctx context.Context, err error) *Replay {
+func (j *job) compareInstall(ctx context.Context, env *Environment, err error) *Replay {
 	reported := j.Reported()
 	if reported == nil || ctx.Err() != nil {
 		return nil
@@ -107,7 +109,13 @@ func (j *job) compareInstall(ctx context.Context, err error) *Replay {
 	if err != nil {
 		here = redact.From(ctx).Error(err).Error()
 	}
-	return (*Replay)(outcome.CompareInstalls(reported.Error, here))
+	verdict := outcome.CompareInstalls(reported.Error, here)
+	hasFailed := func(s installer.SourceStatus) bool { return s.State == installer.Failed }
+	// A run that never got to try, as when Docker is down, says nothing about the bug.
+	if err != nil && !verdict.Reproduced && !slices.ContainsFunc(env.Sources, hasFailed) {
+		return nil
+	}
+	return (*Replay)(verdict)
 }
 
 // compareTest returns nil unless the location is a report, and enough has run to compare.

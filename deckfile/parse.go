@@ -20,7 +20,7 @@ type Options struct {
 	LookupEnv func(name string) (string, bool)
 	// Settings override the defaults too, but give way to the two above. The last for a variable counts.
 	Settings []Setting
-	// Earlier holds the values of an earlier run. They give way to all of the above, and needn't be declared any more.
+	// Earlier holds the values of an earlier run, or of a bundle. They give way to all of the above, and needn't be declared any more.
 	Earlier map[string]string
 	// Instance is the value of ${{ instance }}.
 	Instance string

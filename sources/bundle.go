@@ -72,7 +72,7 @@ func (p *Project) WriteBundle(ctx context.Context, w io.Writer, options BundleOp
 // draft collects what goes into a bundle. A report makes do with what can be had.
 func (p *Project) draft(ctx context.Context, options BundleOptions) (*bundle.Draft, error) {
 	isReport := options.Report != nil
-	d := &bundle.Draft{Text: p.Text, Deck: options.Deck.Name, Vars: maps.Clone(options.File.Vars), Images: options.Images}
+	d := &bundle.Draft{Text: p.Text, Deck: options.Deck.Name, Vars: maps.Clone(options.File.Vars), Given: options.File.Given, Images: options.Images}
 	for _, name := range options.File.Computed {
 		delete(d.Vars, name) // so that it follows a replay's own values
 	}

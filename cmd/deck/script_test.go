@@ -66,7 +66,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": statusCommand, "kube": kubeCommand, "json": jsonCommand, "serve": serveCommand, "shared": sharedCommand, "listen": listenCommand,
-			"registry": registryCommand, "damage": damageCommand, "expand": expandCommand,
+			"registry": registryCommand, "damage": damageCommand, "expand": expandCommand, "impersonate": impersonateCommand,
 		},
 	})
 }
@@ -154,6 +154,19 @@ func sharedCommand(ts *testscript.TestScript, _ bool, _ []string) {
 	dir := filepath.Join(ts.Getenv("HOME"), ".kube")
 	ts.Check(os.MkdirAll(dir, 0o700))
 	ts.Check(os.WriteFile(filepath.Join(dir, "config"), []byte(ts.ReadFile(os.Getenv("KUBECONFIG"))), 0o600))
+}
+
+// impersonate USER adds a context of that name, in which the current cluster is used with that user's rights.
+func impersonateCommand(ts *testscript.TestScript, _ bool, args []string) {
+	path, name := filepath.Join(ts.Getenv("HOME"), ".kube", "config"), args[0]
+	config, err := clientcmd.LoadFromFile(path)
+	ts.Check(err)
+	limited := config.Contexts[config.CurrentContext].DeepCopy()
+	config.AuthInfos[name] = config.AuthInfos[limited.AuthInfo].DeepCopy()
+	config.AuthInfos[name].Impersonate = name
+	limited.AuthInfo = name
+	config.Contexts[name] = limited
+	ts.Check(clientcmd.WriteToFile(*config, path))
 }
 
 // listen SOCKET accepts connections there and never answers, as a Docker that hangs does.

@@ -125,10 +125,10 @@ func (s Store) Installed(deck, context string) (Run, bool) {
 	return runs[max(at, 0)], true
 }
 
-// Latest returns the last run of a deck by a context, each of which is any if it is empty.
-func (s Store) Latest(deck, context string) (Run, bool) {
+// Latest returns the last run of a deck, or of any if that is empty, among those whose context is wanted.
+func (s Store) Latest(deck string, wants func(context string) bool) (Run, bool) {
 	for _, r := range s.read() {
-		if (deck == "" || strings.EqualFold(r.Deck, deck)) && (context == "" || r.Context == context) {
+		if (deck == "" || strings.EqualFold(r.Deck, deck)) && wants(r.Context) {
 			return r, true
 		}
 	}

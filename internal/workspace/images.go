@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/internal/imagename"
@@ -91,5 +92,5 @@ func (w *Workspace) CheckCarried(ctx context.Context) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the archive is cut short")
 	}
-	return Usagef("%s: %w. Copy or make the bundle again", w.Origin, err)
+	return Usagef("%s: %w. Copy or make the bundle again", strings.TrimSuffix(w.Name, "//deck.yaml"), err)
 }

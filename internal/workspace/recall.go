@@ -45,7 +45,7 @@ func (w *Workspace) recall(ctx context.Context) (err error) {
 	case RecallVariables:
 		run, found = w.runs().Installed(o.Name, o.Context)
 	case RecallRun:
-		run, found = w.runs().Latest(o.Name, o.Context)
+		run, found = w.runs().Latest(o.Name, o.allowsContext)
 	}
 	if found {
 		w.LastRun = &run
@@ -65,6 +65,23 @@ func (w *Workspace) recall(ctx context.Context) (err error) {
 	return err
 }
 
+// allowsContext reports whether the options may mean a run by a context, which is empty for a cluster that deck makes.
+func (o Options) allowsContext(context string) bool {
+	if o.Context != "" {
+		return context == o.Context
+	}
+	return o.Provider == "" || strings.EqualFold(o.Provider, ContextProvider) == (context != "")
+}
+
+// context is empty unless the cluster is one that deck only connects to.
+func (w *Workspace) context() string {
+	if !w.ByContext() {
+		return ""
+	}
+	name, _ := w.Provider.Context() // connecting says what is wrong with it
+	return name
+}
+
 // tellOfRecalled names the variables that have their values from the last get alone.
 func (w *Workspace) tellOfRecalled() {
 	if w.LastRun == nil {
@@ -80,17 +97,17 @@ func (w *Workspace) tellOfRecalled() {
 	}
 }
 
-// LastRunFits reports whether there is a last get that was of this very deck, with these very variables.
+// LastRunFits reports whether there is a last get that was of this very deck and cluster, with these very variables.
 func (w *Workspace) LastRunFits() bool { return w.LastRun != nil && w.fits(*w.LastRun) }
 
 func (w *Workspace) fits(run lastrun.Run) bool {
-	return strings.EqualFold(run.Deck, w.Deck.Name) && run.VarsDigest == lastrun.Digest(w.File.Vars)
+	return strings.EqualFold(run.Deck, w.Deck.Name) && run.Context == w.context() && run.VarsDigest == lastrun.Digest(w.File.Vars)
 }
 
 // LatestRun returns the last get of this very deck with these very variables, even one that failed before it touched
 // anything. It returns nil if there is none, or if that didn't come to its end.
 func (w *Workspace) LatestRun() *lastrun.Run {
-	run, found := w.runs().Latest(w.Deck.Name, w.options.Context)
+	run, found := w.runs().Latest(w.Deck.Name, func(context string) bool { return context == w.context() })
 	if !found || !run.Ended || !w.fits(run) {
 		return nil
 	}
@@ -116,7 +133,7 @@ func (w *Workspace) NewRun(wait bool, timeout time.Duration) lastrun.Run {
 		Flags: outcome.Flags{Wait: wait, Timeout: timeout, Only: o.Only, Instance: o.Instance, Provider: o.Provider},
 	}
 	if w.ByContext() {
-		run.Context, _ = w.Provider.Context() // connecting says what is wrong with it
+		run.Context = w.context()
 		run.ContextGiven = o.Context != ""
 		run.Flags.Provider = ""
 	}

@@ -19,29 +19,22 @@ const maxVarFile = 8 << 20
 
 // parseOptions ranks the values that the variables are given.
 func (w *Workspace) parseOptions(ctx context.Context) (deckfile.Options, error) {
-	options := deckfile.Options{Vars: map[string]string{}, LookupEnv: os.LookupEnv, Instance: w.options.Instance}
+	options := deckfile.Options{Vars: w.options.Vars, Earlier: map[string]string{}, LookupEnv: os.LookupEnv, Instance: w.options.Instance}
 	if w.Vars != nil {
 		// A bundle replays with its own values, whatever the environment has.
 		options.LookupEnv = nil
-		maps.Copy(options.Vars, w.Vars)
+		maps.Copy(options.Earlier, w.Vars)
 	}
 	if w.LastRun != nil {
-		options.Earlier = w.LastRun.Vars
-		for name := range options.Earlier {
-			delete(options.Vars, name)
-		}
+		maps.Copy(options.Earlier, w.LastRun.Vars)
 	}
 	for _, path := range w.options.VarFiles {
 		settings, err := w.readVarFile(ctx, path)
 		if err != nil {
 			return options, err
 		}
-		for _, setting := range settings {
-			delete(options.Vars, setting.Name)
-		}
 		options.Settings = append(options.Settings, settings...)
 	}
-	maps.Copy(options.Vars, w.options.Vars)
 	return options, nil
 }
 

@@ -52,6 +52,9 @@ func ReadFolder(ctx context.Context, folder string, reading func(path string)) (
 	if err := b.readIndex(); err != nil {
 		return nil, err
 	}
+	for _, name := range b.Defaults {
+		delete(b.Vars, name)
+	}
 	return b, nil
 }
 

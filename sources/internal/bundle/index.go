@@ -32,6 +32,8 @@ type index struct {
 	Vars          map[string]string `json:"vars,omitempty"`
 	ClusterFiles  []bundledFile     `json:"clusterFiles,omitempty"`
 	Sources       []bundledSource   `json:"sources"`
+	// Defaults names those of Vars that were left at their defaults, so that an edit of one counts once it is unpacked.
+	Defaults []string `json:"defaults,omitempty"`
 	// SplitsHelmArgs is set if the Deckfile has an entry of helmArgs that earlier releases took for one flag and its value.
 	SplitsHelmArgs bool `json:"splitsHelmArgs,omitempty"`
 	// Outcome is how the deck fared for the author of a report. A report by an earlier release has none.

@@ -141,6 +141,7 @@ func (d *Draft) replaceSecrets(r *redact.Redactor) {
 		vars[r.Text(name)] = r.Variable(name, value)
 	}
 	d.Vars = vars
+	d.Given = r.Lines(d.Given)
 	d.replaceInImageNames(r)
 	d.Lock = []byte(r.Text(string(d.Lock)))
 }

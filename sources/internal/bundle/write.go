@@ -23,9 +23,11 @@ import (
 // Draft is a bundle before it is written.
 type Draft struct {
 	// Text is the Deckfile, and Deck and Vars are what it was read with.
-	Text         []byte
-	Deck         string
-	Vars         map[string]string
+	Text []byte
+	Deck string
+	Vars map[string]string
+	// Given names those of Vars that don't have their defaults.
+	Given        []string
 	Sources      []Source
 	ClusterFiles []archive.File
 	Lock         []byte
@@ -104,6 +106,7 @@ func (d *Draft) layOut() ([]archive.File, error) {
 	if d.LocksImages || len(contents.Images) > 0 {
 		contents.FormatVersion = imagesFormat
 	}
+	contents.Defaults = slices.DeleteFunc(slices.Sorted(maps.Keys(d.Vars)), func(name string) bool { return slices.Contains(d.Given, name) })
 	_, contents.SplitsHelmArgs = helmargs.Unsplit(d.Text)
 	contents.Deckfile = add("", []archive.File{{Name: location.DeckfileNames[0], Data: d.Text}, {Name: location.LockName, Data: d.Lock}})[0]
 	contents.ClusterFiles = add("cluster", d.ClusterFiles)
