@@ -150,6 +150,14 @@ first
 	testenv.Write(t, dir, "-- page --\nedited\n")
 	dev.await("pushing "+registry+"/team/e2e-layers:deck-", "| edited", "| edited")
 	dev.interrupt()
+
+	// An image that another tool has built goes the same way.
+	u.run("docker", "build", "--tag", "e2e-layers:other", dir)
+	t.Cleanup(func() { removeImages(u, "e2e-layers:other") })
+	other := testenv.Write(t, t.TempDir(), "cluster: {images: ['e2e-layers:other']}\ndecks: [{name: other, sources: [{type: inline, content: "+versionPod("other", "e2e-layers:other", "")+"}]}]")
+	contains(t, u.deck("get", other, "--context", "k3d-e2e-layers", "--instance", "a"), "cluster.images isn't copied", "Pass --registry")
+	u.deck("get", other, "--context", "k3d-e2e-layers", "--instance", "b", "--registry", registry+"/team", "--wait")
+	contains(t, u.kube("", "default-b").Get("pod/other", "{.spec.containers[0].image}"), registry+"/team/e2e-layers")
 }
 
 func TestInitTakesADockerfileToARunningApp(t *testing.T) {

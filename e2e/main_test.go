@@ -103,6 +103,7 @@ type outcome struct {
 		Context string
 		Ports   []struct{ Host, Container int }
 	}
+	Replay   struct{ Reproduced bool }
 	progress string
 }
 

@@ -135,5 +135,7 @@ func TestAReportReplaysWithTheSameDiagnosis(t *testing.T) {
 	server.Close()
 	maintainer := newUser(t)
 	maintainer.environment = append(maintainer.environment, "HOME="+t.TempDir())
-	testenv.Equal(t, maintainer.get(report, "--wait").Error, first.Error)
+	replayed := maintainer.get(maintainer.owning(report))
+	testenv.Equal(t, replayed.Error, first.Error)
+	testenv.Equal(t, replayed.Replay.Reproduced, true)
 }

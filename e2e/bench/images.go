@@ -84,9 +84,13 @@ func chainDeckfile(registry *testregistry.Registry, agents int, names ...string)
 	for i, name := range names {
 		sources = append(sources, fmt.Sprintf("{name: %s, type: inline, dependsOn: [%s], content: %s}", name, strings.Join(names[:i], ", "), strings.ReplaceAll(slowStarter, "NAME", name)))
 	}
-	return fmt.Sprintf(`cluster: {name: deck-bench, nativeConfig: {agents: %d, registries: {config: "mirrors:\n  images.test:\n    endpoint:\n      - http://%s\n"}}}
-decks: [{name: d, sources: [%s]}]
-`, agents, registry.Host, strings.Join(sources, ", "))
+	return mirroredCluster(registry, agents) + "decks: [{name: d, sources: [" + strings.Join(sources, ", ") + "]}]\n"
+}
+
+// mirroredCluster returns the block of a cluster whose nodes know a registry as images.test.
+func mirroredCluster(registry *testregistry.Registry, agents int) string {
+	const block = `cluster: {name: deck-bench, nativeConfig: {agents: %d, registries: {config: "mirrors:\n  images.test:\n    endpoint:\n      - http://%s\n"}}}`
+	return fmt.Sprintf(block+"\n", agents, registry.Host)
 }
 
 // pulls measures a first start on a slow line beside one on a fast line, with one node and with three.

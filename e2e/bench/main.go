@@ -68,7 +68,7 @@ func main() {
 	}{
 		{"startup", b.startup}, {"cold", b.coldStart}, {"charts", b.charts}, {"chain", b.chain}, {"objects", b.objects}, {"diff", b.diff}, {"scale", b.scale},
 		{"rebuild", func() { b.edits("rebuild") }}, {"sync", func() { b.edits("sync") }}, {"lasting", b.lasting},
-		{"pulls", b.pulls}, {"bundle", b.largeBundle},
+		{"pulls", b.pulls}, {"bundle", b.largeBundle}, {"snapshot", b.snapshots}, {"gigabytes", b.largeSnapshot},
 	} {
 		if regexp.MustCompile(*only).MatchString(work.name) && b.err == nil {
 			work.measure()
