@@ -62,6 +62,8 @@ func TestTwoPreviewsAtOnce(t *testing.T) {
 	contains(t, get("e2e-2", "built again", "1h").progress, "loading")
 	awaitPage(t, results[1].URLs[0], "built again")
 
+	contains(t, u.deck("test", example, "--instance", "e2e-2"), "2 checks passed")
+
 	contains(t, u.deck("ps"), "preview-e2e-1", "expired", "preview-e2e-2")
 	before := builds()
 	u.deck("gc")

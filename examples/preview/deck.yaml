@@ -20,6 +20,9 @@ decks:
         context: .
         args:
           PAGE: ${{ vars.page }}
+    checks:
+      - {name: home page, http: "http://localhost:8080"}
+      - {name: built page, exec: deployment/site, command: [grep, -qF, --, "${{ vars.page }}", /www/index.html]}
     sources:
       - name: site
         type: inline

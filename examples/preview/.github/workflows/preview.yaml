@@ -18,9 +18,9 @@ jobs:
       - name: Install deck
         run: go install github.com/getdeck/deck/cmd/deck@latest
       - name: Build and get
-        run: deck get --instance "$INSTANCE" --ttl 2h --wait --output json > preview.json
+        run: deck get --instance "$INSTANCE" --ttl 2h --wait
       - name: Test
-        run: curl --fail --silent "$(jq -r '.urls[0]' preview.json)" | grep Hello
+        run: deck test --instance "$INSTANCE"
       - name: Report
         if: failure()
         run: deck report --instance "$INSTANCE"
