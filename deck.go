@@ -239,7 +239,7 @@ func (j *job) confirmContext(action string) error {
 func (j *job) confirm(question string) error {
 	agreed := j.options.Confirm(question)
 	if !agreed {
-		return workspace.Usagef("nothing was done. Pass -y to agree")
+		return workspace.ErrDeclined
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func Get(ctx context.Context, options Options) (_ *Environment, err error) {
 	j.useReportedFlags()
 	err = j.get(ctx, env)
 	j.noteEnd(ctx, err)
-	env.Replay = j.compareInstall(ctx, env, err)
+	env.Replay = j.compareInstall(ctx, err)
 	return env, err
 }
 

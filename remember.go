@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/internal/redact"
 	"github.com/getdeck/deck/provider"
 )
@@ -32,7 +33,10 @@ func (j *job) noteEnd(ctx context.Context, failure error) {
 	if failure != nil {
 		run.Error = redact.From(ctx).Error(failure).Error()
 	}
-	j.NoteRun(ctx, run)
+	// One that was declined, or found Docker down, leaves the run before it as the last.
+	if j.touched || outcome.IsDecksOwn(run.Error) {
+		j.NoteRun(ctx, run)
+	}
 }
 
 // asEnvironment describes a deck that is installed by context, for deck ps and deck gc.

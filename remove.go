@@ -177,6 +177,7 @@ func (j *job) removeDeck(ctx context.Context, cluster *provider.Cluster) (instal
 	}
 	if j.ByContext() {
 		j.forgetBuilds(ctx)
+		j.ForgetInstance(ctx)
 	}
 	if err := provider.Forget(j.asEnvironment(cluster)); err != nil {
 		return removal, err
@@ -198,6 +199,7 @@ func (j *job) removeCluster(ctx context.Context, state provider.State, result *C
 		return err
 	}
 	j.forgetBuilds(ctx)
+	j.ForgetInstance(ctx)
 	result.Changed = state.Exists
 	result.Summary = j.nothingTo("remove")
 	if state.Exists {

@@ -81,12 +81,11 @@ func TestASnapshotBringsAClusterBack(t *testing.T) {
 	inPod("echo changed >>/data/rows")
 
 	// A run that is killed loses neither the cluster nor the snapshot.
-	for action, text := range map[string]string{"save": "copying k3d cluster", "restore": "restoring k3d cluster"} {
-		run := u.start("snapshot", action, "seeded", dir, "-y")
-		run.await(text)
-		testenv.Eventually(t, "the "+action+" is under way", func() bool {
+	for _, kill := range []struct{ action, when string }{{"save", " paused"}, {"restore", "deck-new created"}, {"restore", "server-0.deck-old"}} {
+		run := u.start("snapshot", kill.action, "seeded", dir, "-y")
+		testenv.Eventually(t, "Docker has a container that is "+kill.when, func() bool {
 			containers := u.run("docker", "ps", "--all", "--filter", "name=e2e-snapshot", "--format", "{{.Names}} {{.State}}")
-			return strings.Contains(containers, "paused") || strings.Contains(containers, "created")
+			return strings.Contains(containers, kill.when)
 		})
 		run.kill()
 		u.deck("get", dir, "--wait")

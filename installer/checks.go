@@ -56,7 +56,7 @@ func test(ctx context.Context, cluster Cluster, p *Plan, tests Tests, options Op
 	if !ledger.Installed {
 		return ErrNotInstalled
 	}
-	if err := c.runChecks(ctx, ledger, tests); err != nil {
+	if err := c.runChecks(ctx, ledger, tests, p.namespaces()); err != nil {
 		return err
 	}
 	for _, r := range ledger.All().Releases {
@@ -71,15 +71,19 @@ func test(ctx context.Context, cluster Cluster, p *Plan, tests Tests, options Op
 	return nil
 }
 
-func (c *deckClient) runChecks(ctx context.Context, ledger *inventory.Ledger, tests Tests) error {
+func (c *deckClient) runChecks(ctx context.Context, ledger *inventory.Ledger, tests Tests, namespaces []string) error {
 	connected, err := pods.Connect(c.cluster.Config)
 	if err != nil {
 		return err
 	}
 	runner := check.Runner{Client: c.client, Pods: connected, Facts: *c.newFacts(), Published: tests.Published, Timeout: c.Timeout}
 	requests, asks := map[string][]string{}, map[string]bool{}
-	for _, one := range tests.Checks {
-		if request := requestOf(one, runner, ledger); request != "" && !tests.IsTrusted(one) {
+	checks := slices.Clone(tests.Checks)
+	for i := range checks {
+		checks[i].Namespace = c.deck.namespaceFor(checks[i].Namespace)
+	}
+	for _, one := range checks {
+		if request := requestOf(one, runner, ledger, namespaces); request != "" && !tests.IsTrusted(one) {
 			requests[one.Pos.File] = append(requests[one.Pos.File], fmt.Sprintf("%s for check %q", request, one.Name))
 			asks[one.Name] = true
 		}
@@ -91,8 +95,7 @@ func (c *deckClient) runChecks(ctx context.Context, ledger *inventory.Ledger, te
 	if tests.AwaitReady {
 		c.awaitOwn(ctx, ledger)
 	}
-	for _, one := range tests.Checks {
-		one.Namespace = c.deck.namespaceFor(one.Namespace)
+	for _, one := range checks {
 		result := outcome.Check{Name: one.Name, State: outcome.Skipped, Detail: "it needs --trust"}
 		if allowed || !asks[one.Name] {
 			confined := !tests.IsTrusted(one) && !asks[one.Name]
@@ -107,9 +110,12 @@ func (c *deckClient) runChecks(ctx context.Context, ledger *inventory.Ledger, te
 }
 
 // requestOf says what a check does that takes trust, or returns "".
-func requestOf(c deckfile.Check, runner check.Runner, ledger *inventory.Ledger) string {
+func requestOf(c deckfile.Check, runner check.Runner, ledger *inventory.Ledger, namespaces []string) string {
 	if address := runner.Outside(c); address != "" {
 		return "connect to " + address
+	}
+	if c.Exec != nil && !slices.Contains(namespaces, c.Namespace) {
+		return fmt.Sprintf("run a command in %s/%s, in namespace %s, which isn't the deck's,", c.Exec.Resource, c.Exec.Name, c.Namespace)
 	}
 	if other := ledger.OtherOrigin(ledger.All().Entries); c.Exec != nil && other != "" {
 		return fmt.Sprintf("run a command in %s/%s, in a deck that was installed from %s,", c.Exec.Resource, c.Exec.Name, other)
@@ -151,7 +157,9 @@ func (c *deckClient) testRelease(ctx context.Context, ledger *inventory.Ledger, 
 		}
 		return nil
 	}
-	_, err = withPruner(ctx, c.cluster, c.deck, c.Options, func(ctx context.Context, pruner prune.Pruner) (prune.Result, error) {
+	deck := c.deck
+	deck.Origin = ledger.FormerOrigin // a test doesn't make the deck this Deckfile's
+	_, err = withPruner(ctx, c.cluster, deck, c.Options, func(ctx context.Context, pruner prune.Pruner) (prune.Result, error) {
 		if !slices.ContainsFunc(pruner.Ledger.All().Releases, r.Is) {
 			return prune.Result{}, fmt.Errorf("the Helm release %s was removed during the test", r.ID())
 		}

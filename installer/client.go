@@ -58,7 +58,8 @@ func (c *deckClient) planLive(ctx context.Context, p *Plan) (*engine.Deck, error
 		}
 	}
 	deck := &engine.Deck{
-		Namespace: c.deck.Namespace, Instance: c.deck.Instance, Input: input, Charts: slices.Clone(p.charts), PrepareEntries: p.prepareEntries, Mask: p.mask, Warn: c.Warn,
+		Namespace: c.deck.Namespace, Instance: c.deck.Instance, Input: input, Charts: slices.Clone(p.charts), PrepareEntries: p.prepareEntries,
+		Pins: c.deck.Pins, Mask: p.mask, Warn: c.Warn,
 	}
 	return deck, deck.Replan()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/apply"
@@ -176,4 +177,21 @@ func (c *deckClient) confirmPlaceholders(ledger *inventory.Ledger) error {
 		return fmt.Errorf("nothing was installed, so that the secrets of deck %q stay as they are. Pass --instance NAME to replay the report beside it", c.deck.Name)
 	}
 	return nil
+}
+
+// noteLifetime stores when the deck expires. Only an instance keeps the time that another Deckfile has given it.
+func (c *deckClient) noteLifetime(ledger *inventory.Ledger) {
+	notes := ledger.Notes()
+	expires := notes.Expires
+	switch {
+	case c.Expires != nil:
+		expires = *c.Expires
+	case notes.Created.IsZero():
+		expires = c.KnownExpiry
+	case c.deck.Instance == "" && ledger.FormerOrigin != c.deck.Origin:
+		expires = time.Time{}
+	}
+	if c.deck.Instance != "" || c.Expires != nil || !expires.IsZero() || !notes.Created.IsZero() {
+		ledger.SetLifetime(time.Now().UTC().Truncate(time.Second), expires)
+	}
 }

@@ -67,20 +67,3 @@ func (i Installation) Remove(ctx context.Context, cluster Cluster, ifExpired boo
 		return removeAll(ctx, pruner)
 	})
 }
-
-// noteLifetime stores when the deck expires. Only an instance keeps the time that another Deckfile has given it.
-func (c *deckClient) noteLifetime(ledger *inventory.Ledger) {
-	notes := ledger.Notes()
-	expires := notes.Expires
-	switch {
-	case c.Expires != nil:
-		expires = *c.Expires
-	case notes.Created.IsZero():
-		expires = c.KnownExpiry
-	case c.deck.Instance == "" && ledger.FormerOrigin != c.deck.Origin:
-		expires = time.Time{}
-	}
-	if c.deck.Instance != "" || c.Expires != nil || !expires.IsZero() || !notes.Created.IsZero() {
-		ledger.SetLifetime(time.Now().UTC().Truncate(time.Second), expires)
-	}
-}

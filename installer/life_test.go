@@ -204,7 +204,7 @@ func TestTheInventoryHoldsMoreThanOneSecretCan(t *testing.T) {
 			large.Entries = append(large.Entries, inventory.Entry{Kind: "ConfigMap", Name: rand.Text() + rand.Text() + rand.Text(), Hash: rand.Text()})
 		}
 		must(t, store.Save(t.Context(), large))
-		all, err := store.List(t.Context(), nil)
+		all, _, err := store.List(t.Context(), nil)
 		must(t, err)
 		testenv.Equal(t, slices.ContainsFunc(all, func(got *inventory.Inventory) bool { return reflect.DeepEqual(got.Entries, large.Entries) }), true)
 		testenv.Equal(t, strings.Count(w.Get("secrets", "{.items[*].metadata.name}"), "deck-large"), 2)

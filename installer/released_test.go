@@ -53,7 +53,7 @@ func TestWhatAReleasedDeckInstalledStaysAsItIs(t *testing.T) {
 func (w *world) inventory() *inventory.Inventory {
 	store, err := inventory.NewStore(w.cluster.Config)
 	must(w.t, err)
-	all, err := store.List(w.t.Context(), nil)
+	all, _, err := store.List(w.t.Context(), nil)
 	must(w.t, err)
 	return all[slices.IndexFunc(all, func(i *inventory.Inventory) bool { return i.Namespace == w.Namespace })]
 }

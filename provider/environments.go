@@ -37,7 +37,7 @@ func (e Environment) Is(other Environment) bool {
 
 // Open returns the provider of an environment that List returned.
 func (e Environment) Open() (*Provider, error) {
-	p, err := New(&deckfile.Cluster{Provider: e.Provider}, Options{Context: e.Context})
+	p, err := New(&deckfile.Cluster{Provider: e.Provider}, Options{Context: e.Context, Origin: e.Origin})
 	if err == nil && p.hasDriver() {
 		p.Name = e.Name
 	}

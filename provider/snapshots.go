@@ -182,10 +182,6 @@ func (p *Provider) RestoreSnapshot(ctx context.Context, name string, agree func(
 	if err := snapshotter.Restore(restoring, file, r); err != nil {
 		return nil, errors.Join(fmt.Errorf("snapshot %s wasn't restored: %w", name, err), p.startAgain(ctx, found))
 	}
-	r.Starting = false
-	if err := p.driver().Save(ctx, r); err != nil {
-		return nil, err
-	}
 	return p.connect(ctx, !p.options.LeaveKubeconfig && !p.config.KeepKubeconfig)
 }
 

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -137,14 +140,21 @@ func (p *Project) openBundle(ctx context.Context, content *io.SectionReader) err
 	return p.useBundle(b)
 }
 
-// openUnpacked opens a bundle in a folder. Its Deckfile may also name files there, but nothing outside.
+// openUnpacked opens a bundle in a folder. That may be one with the user's own files, such as their home, so its
+// Deckfile may name only what lies in the bundle's own subfolders, and the YAML files beside it.
 func (p *Project) openUnpacked(ctx context.Context, folder location.Place) error {
 	b, err := bundle.ReadFolder(ctx, folder.Path, func(path string) { p.resolver.Note(location.Place{Path: path, Root: folder.Root}) })
 	if err != nil {
 		return fmt.Errorf("%s: %w", folder, err)
 	}
 	if folder.Root == "" {
-		folder.Root = location.RealPath(folder.Path)
+		top := location.RealPath(folder.Path)
+		folder.Root = filepath.Join(top, "sources")
+		p.resolver.Agreed = []string{filepath.Join(top, "cluster")}
+		names, _ := fs.Glob(os.DirFS(top), "[^.]*.y*ml") // the pattern is valid
+		for _, name := range names {
+			p.resolver.Agreed = append(p.resolver.Agreed, filepath.Join(top, name))
+		}
 	}
 	p.resolver.Base = folder
 	return p.useBundle(b)

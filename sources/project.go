@@ -40,6 +40,9 @@ type Options struct {
 	Reading func(path string)
 }
 
+// ErrNoDeckfile matches the error of a location that is a folder without one.
+var ErrNoDeckfile = errors.New("holds no Deckfile")
+
 // Memory holds what remote refs have resolved to. Its zero value is empty.
 type Memory fetch.Memory
 
@@ -207,7 +210,7 @@ func (p *Project) findDeckfile(ctx context.Context, r *location.Resolver, folder
 			return file, text, err
 		}
 	}
-	return location.Place{}, nil, fmt.Errorf("%s holds no Deckfile (%s). Name the file, or run deck init to write one", folder, strings.Join(location.DeckfileNames, ", "))
+	return location.Place{}, nil, fmt.Errorf("%s %w (%s). Name the file, or run deck init to write one", folder, ErrNoDeckfile, strings.Join(location.DeckfileNames, ", "))
 }
 
 // ReadFile reads a file that the Deckfile's cluster block names.

@@ -13,7 +13,9 @@ import (
 
 	"github.com/getdeck/deck"
 	"github.com/getdeck/deck/cmd/deck/internal/environments"
+	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
+	"github.com/getdeck/deck/sources"
 )
 
 func (c *invocation) remove(ctx context.Context) error {
@@ -55,7 +57,7 @@ func (c *invocation) removeWithoutDeckfile(ctx context.Context, change *deck.Cha
 		return true, c.removeFromContext(ctx, change, []string{namespace}, name, true)
 	case location != "":
 		return c.removeLocal(ctx, change, location)
-	case byContext && c.name != "" && !c.cluster && (len(c.namespaces.Value()) > 0 || !c.hasDeckfile(ctx)):
+	case byContext && c.name != "" && !c.cluster && (len(c.namespaces.Value()) > 0 || !c.goesByDeckfile(ctx)):
 		return true, c.removeFromContext(ctx, change, c.namespaces.Value(), c.name, false)
 	}
 	return false, nil
@@ -66,14 +68,15 @@ func isFileName(name string) bool {
 	return slices.ContainsFunc([]string{"/", ".yaml", ".yml", ".tgz", ".git", "Deckfile"}, func(part string) bool { return strings.Contains(name, part) })
 }
 
-// hasDeckfile reports whether the current folder has one with the deck that is asked for, and with all that it needs.
-func (c *invocation) hasDeckfile(ctx context.Context) bool {
+// goesByDeckfile reports whether the current folder has one that counts. An instance can do without one that lacks its
+// variables or its deck. For any other deck that is a mistake to be told of, since only the Deckfile says which is meant.
+func (c *invocation) goesByDeckfile(ctx context.Context) bool {
 	options := c.workspaceOptions(ctx, workspace.RecallVariables)
 	options.Info, options.Warn = c.Debug, c.Debug
 	w, err := workspace.Open(ctx, options)
 	if err != nil {
-		c.Debug("going by the cluster alone: " + err.Error())
-		return false
+		c.Debug("the Deckfile can't be used: " + err.Error())
+		return c.instance == "" && !errors.Is(err, sources.ErrNoDeckfile)
 	}
 	w.Close()
 	return true
@@ -96,6 +99,8 @@ func (c *invocation) removeLocal(ctx context.Context, change *deck.Change, name 
 	case named[0].Deck != "":
 		c.context = named[0].Context
 		return true, c.removeFromContext(ctx, change, []string{named[0].Namespace}, named[0].Deck, true)
+	case named[0].Instance == "" && !c.cluster:
+		return true, workspace.Usagef("%s is no folder here, but a whole cluster. To delete that: deck remove --cluster %[1]s", name)
 	}
 	change.Cluster = name
 	if err := c.remover(ctx).RemoveCluster(ctx, named[0]); err != nil {
@@ -146,18 +151,23 @@ func (c *invocation) removeFromContext(ctx context.Context, change *deck.Change,
 
 // confirmRemoval asks unless the command line leaves no doubt: it names the context, and one Deckfile's instance.
 func (c *invocation) confirmRemoval(ctx context.Context, named []environments.Environment) error {
-	var described []string
+	var described, names []string
 	isClear := c.context != ""
 	for _, e := range named {
+		names = append(names, e.Name)
 		described = append(described, fmt.Sprintf("%s, from %s,", e.Name, e.Origin))
 		isClear = isClear && e.Instance != "" && e.Origin == named[0].Origin
+	}
+	// A deck that is no instance may be installed many times on purpose, by many people.
+	if len(named) > 1 && c.instance == "" {
+		return workspace.Usagef("that may mean %s. Name one, as in deck remove --context %s %s", words.Some(names, 5), named[0].Context, names[0])
 	}
 	if isClear || c.yes {
 		return nil
 	}
 	agreed := c.Ask(ctx, fmt.Sprintf("Remove %s from the cluster of context %s?", strings.Join(described, " and "), named[0].Context))
 	if !agreed {
-		return workspace.Usagef("nothing was done. Pass -y to agree")
+		return workspace.ErrDeclined
 	}
 	return nil
 }

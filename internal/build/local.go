@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/client"
 
 	"github.com/getdeck/deck/internal/dockerapi"
+	"github.com/getdeck/deck/internal/home"
 	"github.com/getdeck/deck/internal/imagename"
 	"github.com/getdeck/deck/internal/imageuse"
 )
@@ -36,11 +38,21 @@ func LocalPins(ctx context.Context, refs []string, registry string) (imageuse.Pi
 // PushLocal pushes an image of LocalPins.
 func (l Log) PushLocal(ctx context.Context, pin imageuse.Pin) error {
 	subject := "pushing " + pin.PushedAs
+	// Another preview on this machine may be using the same tag.
+	unlock, err := home.Lock(ctx, "push-"+strings.TrimPrefix(pin.Digest, "sha256:"), nil)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	l.Info(subject)
 	if err := l.docker(ctx, subject, "", "tag", pin.Digest, pin.PushedAs); err != nil {
 		return err
 	}
 	// The tag would keep the image in Docker after its user has built the next.
-	defer func() { _ = l.docker(context.WithoutCancel(ctx), subject, "", "rmi", "--no-prune", pin.PushedAs) }()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		_ = l.docker(ctx, subject, "", "rmi", "--no-prune", pin.PushedAs)
+	}()
 	return l.docker(ctx, subject, "", "push", pin.PushedAs)
 }

@@ -25,7 +25,7 @@ type Run struct {
 	Deck string `json:"deck"`
 	// IsDefault says that the deck is the one that is meant without --name.
 	IsDefault bool `json:"isDefault,omitempty"`
-	// Context is set for a cluster that deck only connects to, and ContextGiven if --context named it.
+	// Context is set for a cluster that deck only connects to, and ContextGiven if a flag asked for that.
 	Context      string    `json:"context,omitempty"`
 	ContextGiven bool      `json:"contextGiven,omitempty"`
 	Time         time.Time `json:"time"`
@@ -96,6 +96,17 @@ func (s Store) NoteChecks(ctx context.Context, run Run, checks []outcome.Check) 
 	})
 }
 
+// ForgetInstance forgets the runs of an instance that has gone, since those would pile up with their secrets. The
+// context is empty for a cluster of its own, in which all decks go together. A store of no instance keeps its runs, for
+// a report or a snapshot.
+func (s Store) ForgetInstance(ctx context.Context, deck, context string) error {
+	if s.Instance == "" || len(s.read()) == 0 {
+		return nil
+	}
+	hasGone := func(r Run) bool { return r.Context == context && (context == "" || strings.EqualFold(r.Deck, deck)) }
+	return s.update(ctx, func(runs []Run) []Run { return slices.DeleteFunc(runs, hasGone) })
+}
+
 func (r Run) hasSameTarget(other Run) bool {
 	return strings.EqualFold(r.Deck, other.Deck) && r.Context == other.Context
 }
@@ -108,16 +119,18 @@ func (s Store) update(ctx context.Context, change func([]Run) []Run) error {
 		return err
 	}
 	defer unlock()
-	encoded, _ := json.Marshal(file{format, change(s.read())}) // every field is of a type that encodes
+	runs := change(s.read())
+	if len(runs) == 0 {
+		return os.RemoveAll(s.path())
+	}
+	encoded, _ := json.Marshal(file{format, runs}) // every field is of a type that encodes
 	return home.WriteFile(s.path(), encoded, 0o600)
 }
 
-// Installed returns the last run that has touched the cluster that a command means. Deck and context are as on its
-// command line. Variables are the whole Deckfile's, so without a run of that deck, one of another will do.
-func (s Store) Installed(deck, context string) (Run, bool) {
-	runs := slices.DeleteFunc(s.read(), func(r Run) bool {
-		return !r.Touched || context == "" && r.ContextGiven || context != "" && r.Context != context
-	})
+// Installed returns the last of the wanted runs that has touched its cluster. The deck is empty for the default one.
+// Variables are the whole Deckfile's, so without a run of that deck, one of another will do.
+func (s Store) Installed(deck string, wants func(Run) bool) (Run, bool) {
+	runs := slices.DeleteFunc(s.read(), func(r Run) bool { return !r.Touched || !wants(r) })
 	if len(runs) == 0 {
 		return Run{}, false
 	}
@@ -125,10 +138,10 @@ func (s Store) Installed(deck, context string) (Run, bool) {
 	return runs[max(at, 0)], true
 }
 
-// Latest returns the last run of a deck, or of any if that is empty, among those whose context is wanted.
-func (s Store) Latest(deck string, wants func(context string) bool) (Run, bool) {
+// Latest returns the last run of a deck, or of any if that is empty, among the wanted ones.
+func (s Store) Latest(deck string, wants func(Run) bool) (Run, bool) {
 	for _, r := range s.read() {
-		if (deck == "" || strings.EqualFold(r.Deck, deck)) && wants(r.Context) {
+		if (deck == "" || strings.EqualFold(r.Deck, deck)) && wants(r) {
 			return r, true
 		}
 	}

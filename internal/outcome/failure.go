@@ -15,15 +15,24 @@ type failure struct {
 }
 
 var (
+	// decksOwn matches the start of an error about a source, or about a place in a file.
+	decksOwn   = regexp.MustCompile(`^(?:source "|.*:\d+:\d+: )`)
 	sourceName = regexp.MustCompile(`source "([^"]+)"`)
-	// stalled matches the first line of the error of a source that was begun, and captures the subject from the second.
-	stalled = regexp.MustCompile(`^source "[^"]+" (?:failed|was not ready after \S+)\n\s*((?:hook )?\S+ \S+)`)
+	// stalled matches the error of a source that was begun, and captures its first trail from symptom to cause.
+	stalled = regexp.MustCompile(`^source "[^"]+" (?:failed|was not ready after \S+)\n\s*(.*(?:\n    .*)*)`)
+	// subject matches the start of a trail, and captures the kind and the name without the namespace.
+	subject = regexp.MustCompile(`^(?:((?:hook )?[A-Z]\w* )(?:[^/\s]+/)?|(waitFor (?:tcp )?))(\S+)`)
+	logLine = regexp.MustCompile(`\n *\| .*`)
 	// incidental matches a place in a file, a hidden secret and a placeholder.
 	incidental = regexp.MustCompile(`(?m)^.*?:\d+:\d+: |\[hidden\]|redacted\d+x`)
-	namespaced = regexp.MustCompile(`^((?:hook )?[A-Z]\S* )[^/]+/`)
-	// causes holds the ways in which a pod or a write can fail that are never the same bug.
-	causes = regexp.MustCompile(`can't pull|is pulling|been pulling|can't be scheduled|was evicted|can't start container|ran out of memory|exited with code \d+|was refused`)
+	// causes holds the ways in which a pod, a write or a waitFor can fail that are never the same bug.
+	causes = regexp.MustCompile(`can't pull|pulling|can't be scheduled|was evicted|can't start container|ran out of memory|exited with code \d+|` +
+		`was refused: .*|last answered \d+|can't be reached|was last seen as|doesn't exist`)
 )
+
+// IsDecksOwn reports whether the error of a get is the deck's, and so may recur on another machine. That of a run which
+// was declined, or couldn't make its cluster, isn't.
+func IsDecksOwn(text string) bool { return decksOwn.MatchString(text) }
 
 // failureOf goes by the error's text, which is all that a report holds. The tests of the command keep the two in step.
 func failureOf(text string) (f failure) {
@@ -31,12 +40,18 @@ func failureOf(text string) (f failure) {
 		f.source = m[1]
 	}
 	if m := stalled.FindStringSubmatch(text); m != nil {
-		f.subject = namespaced.ReplaceAllString(m[1], "$1")
-		f.cause = causes.FindString(text)
+		text = logLine.ReplaceAllString(m[1], "")
+	}
+	text = incidental.ReplaceAllString(text, "")
+	m := subject.FindStringSubmatch(text)
+	if m == nil {
+		f.subject, _, _ = strings.Cut(text, "\n")
 		return f
 	}
-	first, _, _ := strings.Cut(text, "\n")
-	f.subject = incidental.ReplaceAllString(first, "")
+	f.subject = strings.Join(m[1:], "")
+	if found := causes.FindAllString(text, -1); found != nil {
+		f.cause = found[len(found)-1]
+	}
 	return f
 }
 

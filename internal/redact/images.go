@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"path"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -8,8 +9,7 @@ import (
 	"github.com/getdeck/deck/internal/imagename"
 )
 
-// LearnImages records the names of an object's images. A secret that is part of one, as the password postgres is, is
-// then replaced only where it is given as a secret. Otherwise a replay would have no image to pull.
+// LearnImages records the names of an object's images. They stay as they are, so that a replay can pull them.
 func (r *Redactor) LearnImages(object *unstructured.Unstructured) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -28,13 +28,21 @@ func (r *Redactor) learnImagesIn(key string, value any) {
 			r.learnImagesIn(key, inner)
 		}
 	case string:
-		if key == "image" || key == "imageName" {
-			r.images += imagename.Bare(value) + "\n"
+		if name := imagename.Bare(value); (key == "image" || key == "imageName") && name != "" {
+			r.images[name] = true
+			r.images[imagename.Path(name)] = true
 		}
 	}
 }
 
-// isInImageName needs no lock, since all images are learned before anything is replaced.
-func (r *Redactor) isInImageName(secret string) bool {
-	return secret != "" && strings.Contains(r.images, secret)
+// namesProgram reports whether a secret is in the last part of an image's name, as the password postgres may be. Such a
+// word is all over a deck's paths and hosts, so it is replaced only where it is given as a secret.
+func (r *Redactor) namesProgram(secret string) bool {
+	// All images are learned before anything is replaced, so this needs no lock.
+	for name := range r.images {
+		if secret != "" && strings.Contains(path.Base(name), secret) {
+			return true
+		}
+	}
+	return false
 }

@@ -110,7 +110,7 @@ func (r *Redactor) Value(where, name, value string) string {
 	}
 	secret := isSecret(ownName(name), value)
 	placeholder, known := r.known(value)
-	matchesByChance := digits.MatchString(value) && len(value) < minSpread || r.isInImageName(value)
+	matchesByChance := digits.MatchString(value) && len(value) < minSpread || r.namesProgram(value)
 	if secret && !known {
 		placeholder = r.learn(value, certaintyOf(ownName(name), value))
 	} else if !known || !secret && matchesByChance {

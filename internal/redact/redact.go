@@ -34,13 +34,13 @@ type Redactor struct {
 	issued       map[string]bool
 	places       map[string]bool
 	replacer     *strings.Replacer
-	// images holds the names that LearnImages has found, one to a line.
-	images string
+	// images holds the names that LearnImages has found.
+	images map[string]bool
 }
 
 // New returns a Redactor for files that must still apply afterwards.
 func New() *Redactor {
-	return &Redactor{placeholders: map[string]string{}, issued: map[string]bool{}, places: map[string]bool{}, variables: map[string]*variable{}}
+	return &Redactor{placeholders: map[string]string{}, issued: map[string]bool{}, places: map[string]bool{}, images: map[string]bool{}, variables: map[string]*variable{}}
 }
 
 // NewMask returns a Redactor for messages, in which every secret reads [hidden].
@@ -153,7 +153,7 @@ func (r *Redactor) currentReplacer() *strings.Replacer {
 	}
 	forms := map[string]string{}
 	for secret, placeholder := range r.placeholders {
-		if len(secret) < minSpread || r.isInImageName(secret) {
+		if len(secret) < minSpread || r.namesProgram(secret) {
 			continue
 		}
 		word := strings.Trim(placeholder, `{}`)
@@ -162,6 +162,11 @@ func (r *Redactor) currentReplacer() *strings.Replacer {
 		}
 		for _, form := range escaped(secret) {
 			forms[form] = word
+		}
+		for name := range r.images {
+			if strings.Contains(name, secret) {
+				forms[name] = name
+			}
 		}
 		forms[secret] = placeholder
 		forms[encode(secret)] = encode(placeholder)

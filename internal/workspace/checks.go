@@ -23,6 +23,9 @@ type Testing struct {
 
 // Test runs the deck's checks and its charts' test hooks, and returns the results that it got. The last get remembers them.
 func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *installer.Plan, testing Testing) (results []outcome.Check, err error) {
+	if w.ByContext() {
+		w.options.Info("using context " + cluster.Context)
+	}
 	tests := installer.Tests{Checks: w.Deck.Checks, AwaitReady: testing.AwaitReady}
 	for _, port := range cluster.Ports {
 		if port.Protocol == "tcp" {

@@ -11,6 +11,8 @@ import (
 var (
 	// ErrUsage matches a mistake in the options or the Deckfile, or a question answered no, before anything was touched.
 	ErrUsage = errors.New("nothing was touched")
+	// ErrDeclined is the ErrUsage of a question that was answered no.
+	ErrDeclined = Usagef("nothing was done. Pass -y to agree")
 	// ErrInstall matches a failure of the install itself, after which the cluster is running.
 	ErrInstall = errors.New("the install failed")
 )

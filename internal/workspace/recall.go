@@ -43,9 +43,10 @@ func (w *Workspace) recall(ctx context.Context) (err error) {
 	var found bool
 	switch o.Recall {
 	case RecallVariables:
-		run, found = w.runs().Installed(o.Name, o.Context)
+		// Without a flag, the command goes to the Deckfile's own cluster.
+		run, found = w.runs().Installed(o.Name, func(r lastrun.Run) bool { return o.allows(r) && (o.Provider != "" || !r.ContextGiven) })
 	case RecallRun:
-		run, found = w.runs().Latest(o.Name, o.allowsContext)
+		run, found = w.runs().Latest(o.Name, o.allows)
 	}
 	if found {
 		w.LastRun = &run
@@ -65,12 +66,12 @@ func (w *Workspace) recall(ctx context.Context) (err error) {
 	return err
 }
 
-// allowsContext reports whether the options may mean a run by a context, which is empty for a cluster that deck makes.
-func (o Options) allowsContext(context string) bool {
+// allows reports whether the options may mean the cluster of a run.
+func (o Options) allows(run lastrun.Run) bool {
 	if o.Context != "" {
-		return context == o.Context
+		return run.Context == o.Context
 	}
-	return o.Provider == "" || strings.EqualFold(o.Provider, ContextProvider) == (context != "")
+	return o.Provider == "" || strings.EqualFold(o.Provider, ContextProvider) == (run.Context != "")
 }
 
 // context is empty unless the cluster is one that deck only connects to.
@@ -107,7 +108,7 @@ func (w *Workspace) fits(run lastrun.Run) bool {
 // LatestRun returns the last get of this very deck with these very variables, even one that failed before it touched
 // anything. It returns nil if there is none, or if that didn't come to its end.
 func (w *Workspace) LatestRun() *lastrun.Run {
-	run, found := w.runs().Latest(w.Deck.Name, func(context string) bool { return context == w.context() })
+	run, found := w.runs().Latest(w.Deck.Name, func(r lastrun.Run) bool { return r.Context == w.context() })
 	if !found || !run.Ended || !w.fits(run) {
 		return nil
 	}
@@ -134,7 +135,7 @@ func (w *Workspace) NewRun(wait bool, timeout time.Duration) lastrun.Run {
 	}
 	if w.ByContext() {
 		run.Context = w.context()
-		run.ContextGiven = o.Context != ""
+		run.ContextGiven = o.Provider != ""
 		run.Flags.Provider = ""
 	}
 	for _, name := range w.File.Given {
@@ -150,5 +151,12 @@ func (w *Workspace) NewRun(wait bool, timeout time.Duration) lastrun.Run {
 func (w *Workspace) NoteRun(ctx context.Context, run lastrun.Run) {
 	if err := w.runs().Note(ctx, run); err != nil {
 		w.options.Debug(fmt.Sprintf("this run can't be remembered: %v", err))
+	}
+}
+
+// ForgetInstance forgets the runs of an instance that has been removed.
+func (w *Workspace) ForgetInstance(ctx context.Context) {
+	if err := w.runs().ForgetInstance(ctx, w.Deck.Name, w.context()); err != nil {
+		w.options.Warn(fmt.Sprintf("the instance's variables stay in deck's home: %v", err))
 	}
 }

@@ -25,6 +25,13 @@ type demand struct {
 	source  *plan.Stage
 }
 
+// conflict is what is wrong with a demand, and what to do about it.
+type conflict struct{ symptom, advice string }
+
+func (d demand) conflict(symptom, advice string) conflict {
+	return conflict{fmt.Sprintf("%s: source %q: %s.", d.source.Pos, d.source.Name, symptom), advice}
+}
+
 // demands lists those of the sources for which pick is true.
 func (d *Deck) demands(ledger *inventory.Ledger, pick func(*plan.Stage) bool) (demands []demand) {
 	if !ledger.AmongInstances() {
@@ -54,7 +61,7 @@ func CheckConflicts(ctx context.Context, deck *Deck, writer *apply.Writer) error
 	if err != nil {
 		return err
 	}
-	check := func(pick func(*plan.Stage) bool) []string {
+	check := func(pick func(*plan.Stage) bool) []conflict {
 		return findConflicts(deck.demands(writer.Ledger, pick), writer, routes)
 	}
 	// A chart has only been rendered without the cluster so far, and may come out otherwise with it.
@@ -77,7 +84,23 @@ func CheckConflicts(ctx context.Context, deck *Deck, writer *apply.Writer) error
 			return err
 		}
 	}
-	return conflictError(deck.Instance, findConflicts(trial.demands(writer.Ledger, func(*plan.Stage) bool { return true }), writer, routes))
+	demands := trial.demands(writer.Ledger, func(*plan.Stage) bool { return true })
+	return conflictError(deck.Instance, slices.Concat(findConflicts(demands, writer, routes), findUnseen(ctx, demands, writer)))
+}
+
+// findUnseen goes by the live objects, for a user who can't read what the other instances have.
+func findUnseen(ctx context.Context, demands []demand, writer *apply.Writer) (conflicts []conflict) {
+	for _, d := range demands {
+		key := writer.Client.Resolve(d.entry.Key())
+		madeIt := writer.Ledger.Has(key) && !writer.Ledger.Get(key).Found
+		if d.task.Node == nil || madeIt || !writer.Ledger.MayShareUnseen(key) {
+			continue
+		}
+		if live, err := writer.Client.Get(ctx, key); err == nil && !object.HasContentOf(live, d.task.Node.Object) {
+			conflicts = append(conflicts, d.conflict(fmt.Sprintf("%s exists with other content, and you may not read whose it is", key), renameAdvice(key, d.source)))
+		}
+	}
+	return conflicts
 }
 
 // routesOfOthers maps each address to an Ingress that answers it now. Not all of those are in an inventory.
@@ -112,8 +135,7 @@ func recordUncontested(ctx context.Context, writer *apply.Writer, records invent
 	ledger := writer.Ledger
 	if ledger.Deck.Instance == "" {
 		for _, conflict := range findConflicts(demands, writer, nil) {
-			symptom, _, _ := strings.Cut(conflict, "\n")
-			writer.Warn(symptom + " This run overwrites that.")
+			writer.Warn(conflict.symptom + " This run overwrites that.")
 		}
 		return ledger.Record(ctx, records, writer.Existing)
 	}
@@ -132,12 +154,10 @@ func recordUncontested(ctx context.Context, writer *apply.Writer, records invent
 	return errors.Join(refusal, ledger.Commit(ctx))
 }
 
-// findConflicts returns two lines for each: what is wrong, and what to do.
-func findConflicts(demands []demand, writer *apply.Writer, routes map[string]object.Key) (conflicts []string) {
+func findConflicts(demands []demand, writer *apply.Writer, routes map[string]object.Key) (conflicts []conflict) {
 	add := func(d demand, symptom, advice string) {
-		conflict := fmt.Sprintf("%s: source %q: %s.\n  %s", d.source.Pos, d.source.Name, symptom, advice)
-		if !slices.Contains(conflicts, conflict) {
-			conflicts = append(conflicts, conflict)
+		if found := d.conflict(symptom, advice); !slices.Contains(conflicts, found) {
+			conflicts = append(conflicts, found)
 		}
 	}
 	ledger := writer.Ledger
@@ -195,14 +215,17 @@ func whereToWrite(source *plan.Stage) string {
 	return ", by the source's patches"
 }
 
-func conflictError(instance string, conflicts []string) error {
+func conflictError(instance string, conflicts []conflict) error {
 	const mostTold = 5
 	if len(conflicts) == 0 {
 		return nil
 	}
-	told := strings.Join(conflicts[:min(len(conflicts), mostTold)], "\n")
+	var told string
+	for _, c := range conflicts[:min(len(conflicts), mostTold)] {
+		told += "\n" + c.symptom + "\n  " + c.advice
+	}
 	if len(conflicts) > mostTold {
 		told += fmt.Sprintf("\n(and %d more)", len(conflicts)-mostTold)
 	}
-	return fmt.Errorf("instance %s would break another deck in this cluster, so none of this was written:\n%s", instance, told)
+	return fmt.Errorf("instance %s would break another deck in this cluster, so none of this was written:%s", instance, told)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
 	"github.com/getdeck/deck/installer/internal/release"
+	"github.com/getdeck/deck/internal/imageuse"
 	"github.com/getdeck/deck/internal/redact"
 )
 
@@ -20,6 +21,7 @@ type Deck struct {
 	Charts []Chart
 	// PrepareEntries returns a source's full list of entries, given those that its chart renders.
 	PrepareEntries func(source int, rendered []plan.Entry) []plan.Entry
+	Pins           imageuse.Pins
 	Mask           *redact.Redactor
 	Warn           func(message string)
 

@@ -7,6 +7,7 @@ import (
 	"github.com/getdeck/deck/installer/internal/inventory"
 	"github.com/getdeck/deck/installer/internal/object"
 	"github.com/getdeck/deck/installer/internal/plan"
+	"github.com/getdeck/deck/internal/imagename"
 )
 
 // intentOf says what the deck means to make of a node's object, as far as an instance may have to know.
@@ -24,7 +25,7 @@ func (d *Deck) intentOf(n *plan.Node) inventory.Intent {
 	isBinding := object.IsBinding(n.GroupKind)
 	// A deck that is no instance may have thousands of objects in other namespaces, and their hashes have to do.
 	if n.Namespace != d.Namespace && (d.Instance != "" || n.Namespace == "" || isBinding) {
-		intent.Digest = object.SharingDigest(n.Object)
+		intent.Digest = object.SharingDigest(object.WithPins(n.Object, d.Pins))
 		if len(n.Builds) > 0 && !n.IsIncluded() {
 			intent.Digest += d.Instance // each builds an image of its own
 		}
@@ -44,15 +45,28 @@ func isMergedByShape(n *plan.Node) bool {
 	return n.GroupKind == object.CRD && (n.ShippedBy != nil || n.IsIncluded())
 }
 
-// releaseDigest is empty unless other instances may share the release. What its chart renders may differ by chance.
+// releaseDigest stands for all that goes into a release, for the instances that may share it. What its chart renders
+// may differ by chance.
 func (d *Deck) releaseDigest(source int) string {
-	chart := d.Charts[source]
-	if d.Instance == "" || chart.Namespace == d.Namespace {
-		return ""
-	}
+	chart, stage := d.Charts[source], d.Order.Stages[source]
 	var patches []byte
-	for _, patch := range d.Order.Stages[source].Patches {
+	for _, patch := range stage.Patches {
 		patches = append(patches, patch.Text...)
 	}
-	return object.Hash(&object.Object{Object: map[string]any{"chart": chart.Digest, "values": chart.Values, "patches": patches}})
+	images := map[string]string{}
+	for _, n := range stage.Nodes {
+		if n.Object == nil || n.Phase.IsHook() {
+			continue
+		}
+		for _, container := range object.Containers(n.Object) {
+			name := imagename.Full(object.Text(container, "image"))
+			if pin, isPinned := d.Pins[name]; isPinned {
+				images[name] = pin.Digest
+			}
+		}
+		if len(n.Builds) > 0 && !n.IsIncluded() {
+			images[n.Key.String()] = d.Instance // each builds an image of its own
+		}
+	}
+	return object.Hash(&object.Object{Object: map[string]any{"chart": chart.Digest, "values": chart.Values, "patches": patches, "images": images}})
 }

@@ -68,7 +68,7 @@ type Release struct {
 	// Origin is set if another Deckfile than the inventory's installed it.
 	Origin string `json:"origin,omitempty"`
 	Stage  Stage  `json:"stage,omitempty"`
-	// Digest stands for its chart and values. Only an instance notes it, for the others that may share the release.
+	// Digest stands for its chart and values. An earlier release noted none.
 	Digest string `json:"digest,omitempty"`
 }
 

@@ -54,12 +54,12 @@ func Open(ctx context.Context, client *kube.Client, deck Deck, namespaces []stri
 	if err != nil {
 		return nil, err
 	}
-	inventories, err := store.List(ctx, namespaces)
+	inventories, partial, err := store.List(ctx, namespaces)
 	if err != nil {
 		return nil, err
 	}
 	l := &Ledger{Deck: deck, client: client, store: store, namespaces: namespaces, entries: map[object.Key]*Entry{}}
-	l.loadOthers(inventories)
+	l.loadOthers(inventories, partial)
 	for _, stored := range inventories {
 		switch {
 		case l.isOwnInventory(stored) && stored.Problem != nil:

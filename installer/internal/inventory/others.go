@@ -39,6 +39,8 @@ type others struct {
 	addresses map[string][]OtherDeck
 	// hasInstance says that one of the decks is an instance.
 	hasInstance bool
+	// partial says that there may be more decks, in namespaces that the user may not read.
+	partial bool
 	// unreadable is the problem with an inventory that may list anything, or nil.
 	unreadable error
 }
@@ -47,8 +49,8 @@ func (l *Ledger) isOwnInventory(stored *Inventory) bool {
 	return stored.Namespace == l.Deck.Namespace && stored.secret == Name(l.Deck.Name, l.Deck.Instance)
 }
 
-func (l *Ledger) loadOthers(inventories []*Inventory) {
-	now := &others{objects: map[object.Key]OtherDeck{}, sharers: map[object.Key][]OtherDeck{}, releases: map[string][]OtherDeck{}, addresses: map[string][]OtherDeck{}}
+func (l *Ledger) loadOthers(inventories []*Inventory, partial bool) {
+	now := &others{partial: partial, objects: map[object.Key]OtherDeck{}, sharers: map[object.Key][]OtherDeck{}, releases: map[string][]OtherDeck{}, addresses: map[string][]OtherDeck{}}
 	for _, stored := range inventories {
 		if l.isOwnInventory(stored) || stored.Leaving {
 			continue
@@ -79,11 +81,11 @@ func (l *Ledger) loadOthers(inventories []*Inventory) {
 
 // RereadOthers reads the other decks' inventories again. Each records an object before it writes it.
 func (l *Ledger) RereadOthers(ctx context.Context) error {
-	inventories, err := l.store.List(ctx, l.namespaces)
+	inventories, partial, err := l.store.List(ctx, l.namespaces)
 	if err != nil {
 		return err
 	}
-	l.loadOthers(inventories)
+	l.loadOthers(inventories, partial)
 	return nil
 }
 

@@ -114,7 +114,7 @@ func (l *Ledger) Opponent(entry Entry, manifestHash func() string) (OtherDeck, b
 		theirs := other.entry
 		var differs bool
 		switch {
-		case !l.isNeighbour(other), entry.Release != "" && entry.Release == theirs.Release:
+		case !l.isNeighbour(other), entry.Release == theirs.Release && l.hasDigest(other, theirs.Release):
 		case entry.Digest != "" && theirs.Digest != "":
 			differs = entry.Digest != theirs.Digest
 		case !object.IsBinding(entry.Key().GroupKind) && theirs.ManifestHash() != "":
@@ -125,6 +125,17 @@ func (l *Ledger) Opponent(entry Entry, manifestHash func() string) (OtherDeck, b
 		}
 	}
 	return OtherDeck{}, false
+}
+
+// hasDigest reports whether another deck's release can be compared as a whole.
+func (l *Ledger) hasDigest(other OtherDeck, release string) bool {
+	return slices.ContainsFunc(l.others.Load().releases[release], func(o OtherDeck) bool { return o.deck == other.deck && o.release.Digest != "" })
+}
+
+// MayShareUnseen reports whether an object is cluster-wide, and so may be other instances' too, although this user
+// can't read their inventories.
+func (l *Ledger) MayShareUnseen(key object.Key) bool {
+	return l.Deck.Instance != "" && l.others.Load().partial && key.Namespace == "" && !l.IsInstancesOwn(key)
 }
 
 // ReleaseOpponent is Opponent for a release.

@@ -36,12 +36,13 @@ func NewStore(config *rest.Config) (Store, error) {
 	return Store{core}, err
 }
 
-// List returns every inventory that this user can see: those of all namespaces, or else those of the given ones.
-// One that can't be read has a Problem.
-func (s Store) List(ctx context.Context, namespaces []string) ([]*Inventory, error) {
+// List returns every inventory that this user can see: those of all namespaces, or else those of the given ones,
+// which makes it partial. One that can't be read has a Problem.
+func (s Store) List(ctx context.Context, namespaces []string) (_ []*Inventory, partial bool, err error) {
 	options := metav1.ListOptions{LabelSelector: Label}
 	all, err := s.core.Secrets("").List(ctx, options)
-	if apierrors.IsForbidden(err) {
+	partial = apierrors.IsForbidden(err)
+	if partial {
 		all = &corev1.SecretList{}
 		err = nil
 		for i, namespace := range namespaces {
@@ -54,9 +55,9 @@ func (s Store) List(ctx context.Context, namespaces []string) ([]*Inventory, err
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("can't read the deck's inventory, which is kept in a Secret: %w", err)
+		return nil, partial, fmt.Errorf("can't read the deck's inventory, which is kept in a Secret: %w", err)
 	}
-	return decodeAll(all.Items), nil
+	return decodeAll(all.Items), partial, nil
 }
 
 func decodeAll(secrets []corev1.Secret) (inventories []*Inventory) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -126,4 +127,19 @@ func matchedPaths(route *Object) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// HasContentOf reports whether a live object is as a manifest has it, but for defaults, metadata and a binding's subjects.
+func HasContentOf(live, manifest *Object) bool {
+	for field, wanted := range manifest.Object {
+		if field == "metadata" || field == "status" || field == "subjects" && IsBinding(KeyOf(live).GroupKind) {
+			continue
+		}
+		// A list that merely begins alike would pass for a derivative.
+		sameLength := len(Maps(manifest.Object, field)) == len(Maps(live.Object, field))
+		if !sameLength || !equality.Semantic.DeepDerivative(wanted, live.Object[field]) {
+			return false
+		}
+	}
+	return true
 }

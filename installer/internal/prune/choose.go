@@ -109,6 +109,9 @@ func (s *sweep) whoNeeds(ctx context.Context, t target) string {
 	if other, shared := s.Ledger.SharesObject(t.key); shared {
 		return hasItToo(other)
 	}
+	if s.Ledger.MayShareUnseen(t.key) {
+		return "another instance may have it too, and you may not read their inventories"
+	}
 	// An object that has outlived one of the deck's releases still has its marks, and one that was shared may have another's.
 	release := s.Ledger.ForeignRelease(t.live)
 	wasDecks := release == t.Release || release == t.FormerRelease || t.Release != "" && t.Digest != ""

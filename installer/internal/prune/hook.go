@@ -99,7 +99,8 @@ func (s *sweep) deleteEarlierRun(ctx context.Context, key object.Key) error {
 	if err != nil {
 		return err
 	}
-	if _, shared := s.Ledger.SharesObject(key); !shared && s.Ledger.Get(key).IsDeleteOrTestHook() {
+	entry := s.Ledger.Get(key)
+	if other, shared := s.Ledger.SharesObject(key); entry.IsDeleteOrTestHook() && (!shared || other.HasAsHookOf(entry.Release)) {
 		deleted, err := s.discarder().ToRunAgain(ctx, live)
 		if deleted || err != nil {
 			return err

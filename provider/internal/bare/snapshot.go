@@ -94,7 +94,8 @@ func (d *Driver) Restore(ctx context.Context, parts fs.FS, r driver.Record) (err
 	if err := d.restart(ctx); err != nil {
 		return errors.Join(err, d.Stop(cleanup), os.Rename(d.dir(), d.aside("new")))
 	}
-	return nil
+	r.Starting = false
+	return d.Save(ctx, r)
 }
 
 func unpack(ctx context.Context, parts fs.FS, dir string) error {
@@ -110,8 +111,17 @@ func unpack(ctx context.Context, parts fs.FS, dir string) error {
 	})
 }
 
-// Recover puts the old cluster back if no other has taken its place.
-func (d *Driver) Recover(context.Context) error {
+// Recover puts the old cluster back, unless another has taken its place and has been seen to start.
+func (d *Driver) Recover(ctx context.Context) error {
+	_, noOld := os.Stat(d.aside("old"))
+	if s, err := d.Inspect(ctx); noOld == nil && err == nil && s.Record != nil && s.Record.Starting {
+		if err := d.Stop(ctx); err != nil {
+			return err
+		}
+		if err := os.Rename(d.dir(), d.aside("new")); err != nil {
+			return err
+		}
+	}
 	if !d.has(".") {
 		if err := os.Rename(d.aside("old"), d.dir()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

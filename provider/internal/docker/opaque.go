@@ -50,7 +50,11 @@ func OpaqueFolders(ctx context.Context, engine client.APIClient, image string, v
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, Remove(context.WithoutCancel(ctx), engine, helper.ID)) }()
+	defer func() {
+		ctx, cancel := Uninterrupted(ctx)
+		defer cancel()
+		err = errors.Join(err, Remove(ctx, engine, helper.ID))
+	}()
 	if err := engine.ContainerStart(ctx, helper.ID, container.StartOptions{}); err != nil {
 		return nil, err
 	}

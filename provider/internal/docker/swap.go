@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/docker/docker/api/types"
+
+	"github.com/getdeck/deck/provider/internal/driver"
 )
 
 // A swap replaces a cluster's containers by others, so that a kill at any moment leaves one whole set. Only names
@@ -21,6 +23,11 @@ const (
 	CreationLabel = "deck.getdeck.dev/creation"
 )
 
+// Uninterrupted is for a request that would still take effect if it were cut short, and so after any clearing up.
+func Uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), driver.ChangeTimeout)
+}
+
 // IsAside reports whether a container's name is one that only a swap gives.
 func IsAside(name string) bool {
 	return strings.HasSuffix(name, NewSuffix) || strings.HasSuffix(name, oldSuffix)
@@ -32,6 +39,8 @@ func withSuffix(containers []types.Container, suffix string) []types.Container {
 
 // Swap kills the old containers, sets them aside, and gives the new ones their names. Settle must follow.
 func (n Nodes) Swap(ctx context.Context, old []types.Container) error {
+	ctx, cancel := Uninterrupted(ctx)
+	defer cancel()
 	err := Each(old, func(c types.Container) error {
 		// A stop would drain the server, which loses more than a kill does if the old ones have to come back.
 		if c.State == "running" || c.State == "restarting" {
@@ -72,6 +81,9 @@ func (n Nodes) TakeBack(ctx context.Context, creation string) error {
 
 // Unsettled reports whether a swap has left containers aside.
 func (n Nodes) Unsettled() bool { return len(n.aside) > 0 }
+
+// HasSwapped reports whether the new containers have their names, and old ones are still aside.
+func (n Nodes) HasSwapped() bool { return n.Unsettled() && len(withSuffix(n.aside, NewSuffix)) == 0 }
 
 // Settle removes the set that has lost. If that is the new one, it returns its CreationLabel.
 func (n Nodes) Settle(ctx context.Context) (undone string, err error) {

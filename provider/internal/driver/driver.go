@@ -85,6 +85,7 @@ type Snapshotter interface {
 	// Export writes the cluster's state at one instant. A cluster that was running runs on, and a stopped one stays so.
 	Export(ctx context.Context, create PartWriter) error
 	// Restore replaces the cluster, if there is one, by what Export wrote, gives that the record, and starts it.
+	// Only then does it clear the record's Starting, which is what makes the new cluster the one that stays.
 	// If it fails, the cluster is as before, though it may be stopped.
 	Restore(ctx context.Context, parts fs.FS, r Record) error
 	// Recover clears up after an Export or a Restore that was killed. It leaves either the old cluster or the new.

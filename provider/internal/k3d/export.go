@@ -101,8 +101,9 @@ func (d *Driver) Export(ctx context.Context, create driver.PartWriter) (err erro
 		if isStopped(c) {
 			return nil
 		}
-		// A request that is cut short may still take effect, after the clearing up.
-		return n.Engine.ContainerPause(context.WithoutCancel(ctx), c.ID)
+		ctx, cancel := docker.Uninterrupted(ctx)
+		defer cancel()
+		return n.Engine.ContainerPause(ctx, c.ID)
 	})
 	if err != nil {
 		return err

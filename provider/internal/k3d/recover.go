@@ -41,6 +41,10 @@ func (d *Driver) Recover(ctx context.Context) error {
 
 // settle removes the named volumes of the set that has lost too.
 func (d *Driver) settle(ctx context.Context, n docker.Nodes) error {
+	n, err := d.takeBackUnstarted(ctx, n)
+	if err != nil {
+		return err
+	}
 	undone, err := n.Settle(ctx)
 	switch {
 	case err != nil:
@@ -49,6 +53,21 @@ func (d *Driver) settle(ctx context.Context, n docker.Nodes) error {
 		return docker.RemoveVolumes(ctx, n.Engine, docker.CreationLabel+"="+undone)
 	}
 	return docker.RemoveVolumes(ctx, n.Engine, k3dtypes.LabelClusterName+"="+d.spec.Name)
+}
+
+// takeBackUnstarted undoes a swap whose new containers were never seen to start, and returns the nodes as they are then.
+func (d *Driver) takeBackUnstarted(ctx context.Context, n docker.Nodes) (docker.Nodes, error) {
+	if !n.HasSwapped() {
+		return n, nil
+	}
+	s, err := n.Status(ctx, isTools)
+	if err != nil || s.Record == nil || !s.Record.Starting {
+		return n, err
+	}
+	if err := n.TakeBack(ctx, n.Members[0].Labels[docker.CreationLabel]); err != nil {
+		return n, err
+	}
+	return d.containers.Nodes(ctx)
 }
 
 // withoutAside keeps k3d from taking the other set of a swap for nodes of the cluster.

@@ -99,8 +99,7 @@ func (r *restoration) makeContainers(ctx context.Context) error {
 	ids := make([]string, len(r.Containers))
 	for i, c := range r.Containers {
 		var err error
-		// A request that is cut short may still take effect, after the clearing up.
-		ids[i], err = r.makeContainer(context.WithoutCancel(ctx), c)
+		ids[i], err = r.makeContainer(ctx, c)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.Name, err)
 		}
@@ -169,6 +168,8 @@ func (r *restoration) makeVolumes(ctx context.Context) error {
 }
 
 func (r *restoration) makeContainer(ctx context.Context, c savedContainer) (id string, err error) {
+	ctx, cancel := docker.Uninterrupted(ctx)
+	defer cancel()
 	c.Config.Labels[docker.CreationLabel] = r.creation
 	c.Config.Labels[restoredLabel] = "true"
 	// Older engines take one network at creation.
@@ -231,7 +232,7 @@ func (r *restoration) swapAndStart(ctx context.Context) error {
 	if keep := observeAddresses(ctx, n); keep != nil {
 		_ = leaveNote(ctx, r.engine, n.Kubelets[0], keep)
 	}
-	if err := n.Swap(context.WithoutCancel(ctx), old); err != nil {
+	if err := n.Swap(ctx, old); err != nil {
 		return err
 	}
 	for _, registry := range r.Registries {
@@ -242,7 +243,12 @@ func (r *restoration) swapAndStart(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, driver.StartTimeout)
 	defer cancel()
-	return r.Start(ctx)
+	if err := r.Start(ctx); err != nil {
+		return err
+	}
+	// From here on, the old containers are the ones to go.
+	r.record.Starting = false
+	return r.Save(ctx, r.record)
 }
 
 // undo removes all that the attempt has made.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/build"
+	"github.com/getdeck/deck/internal/lastrun"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
 )
@@ -44,9 +45,9 @@ func (r Remover) Collect(ctx context.Context, e Environment) (removed bool, remo
 	return removed, removal, err
 }
 
-// Tidy forgets a deck that has gone.
+// Tidy forgets a deck that its cluster has shown to be gone.
 func (r Remover) Tidy(e Environment) error {
-	if r.DryRun || !e.Gone() || time.Since(e.Created) < installTime {
+	if r.DryRun || !e.Gone() || e.cluster == nil || time.Since(e.Created) < installTime {
 		return nil
 	}
 	return provider.Forget(e.Environment)
@@ -73,7 +74,7 @@ func (r Remover) collectCluster(ctx context.Context, e Environment) (bool, error
 	}
 	deleted, err := p.DeleteIfExpiredDespite(ctx, objection)
 	if deleted && err == nil {
-		r.forgetBuilds(ctx, e)
+		r.forgetLeftovers(ctx, e)
 	}
 	return deleted, err
 }
@@ -94,12 +95,12 @@ func (r Remover) RemoveCluster(ctx context.Context, e Environment) error {
 	}
 	agreed := r.Confirm(question)
 	if !agreed {
-		return workspace.Usagef("nothing was done. Pass -y to agree")
+		return workspace.ErrDeclined
 	}
-	if err := p.Delete(ctx); err != nil {
+	if err := p.DeleteDespite(ctx, objection); err != nil {
 		return err
 	}
-	r.forgetBuilds(ctx, e)
+	r.forgetLeftovers(ctx, e)
 	return nil
 }
 
@@ -117,11 +118,19 @@ func (r Remover) removeDeck(ctx context.Context, e Environment, ifExpired bool) 
 	case err != nil && !errors.Is(err, installer.ErrNotInstalled):
 		return false, removal, err
 	}
-	r.forgetBuilds(ctx, e)
+	r.forgetLeftovers(ctx, e)
 	return err == nil, removal, provider.Forget(e.Environment)
 }
 
-func (r Remover) forgetBuilds(ctx context.Context, e Environment) {
+// forgetLeftovers deletes what this machine keeps for an instance that has gone.
+func (r Remover) forgetLeftovers(ctx context.Context, e Environment) {
+	var byContext string
+	if e.Deck != "" {
+		byContext = e.Context
+	}
+	if err := (lastrun.Store{Origin: e.Origin, Instance: e.Instance}).ForgetInstance(ctx, e.Deck, byContext); err != nil {
+		r.Warn(fmt.Sprintf("the variables of %s stay in deck's home: %v", e.Name, err))
+	}
 	if err := (build.Environment{Context: e.Context, Instance: e.Instance}).Forget(ctx); err != nil {
 		r.Warn(fmt.Sprintf("the builds of %s stay in Docker: %v", e.Name, err))
 	}

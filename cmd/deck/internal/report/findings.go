@@ -21,8 +21,10 @@ type findings struct {
 	// ranAt is when the last get ended, and checksAreOld says that the results are those of the last test.
 	ranAt        time.Time
 	checksAreOld bool
-	now          string
-	evidence     installer.Evidence
+	// lastError is that get's, even if it is none to compare a replay with.
+	lastError string
+	now       string
+	evidence  installer.Evidence
 }
 
 // investigate finds out what it can. The plan may be nil.
@@ -38,6 +40,7 @@ func investigate(ctx context.Context, w *workspace.Workspace, plan *installer.Pl
 	}
 	if plan != nil {
 		found.Outcome = found.MapText(func(name string) string { return name }, plan.Hide)
+		found.lastError = plan.Hide(found.lastError)
 	}
 	return found
 }
@@ -46,7 +49,11 @@ func investigate(ctx context.Context, w *workspace.Workspace, plan *installer.Pl
 func lastRun(w *workspace.Workspace, warn func(string)) findings {
 	run := w.LastRun
 	if w.LastRunFits() {
-		return findings{Outcome: outcome.Outcome{Flags: run.Flags, Error: run.Error, Checks: run.Checks}, ranAt: run.Time, checksAreOld: true}
+		found := findings{Outcome: outcome.Outcome{Flags: run.Flags, Checks: run.Checks}, ranAt: run.Time, lastError: run.Error, checksAreOld: true}
+		if outcome.IsDecksOwn(run.Error) {
+			found.Error = run.Error
+		}
+		return found
 	}
 	if run != nil {
 		warn("the last deck get had other variables, so the report leaves out how that went. Run deck get with these, and report again.")

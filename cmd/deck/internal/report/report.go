@@ -61,8 +61,8 @@ func (f findings) markdown(w *workspace.Workspace, version string, written Writt
 	if typed := f.Flags.String(); typed != "" {
 		fmt.Fprintf(&text, "- deck get %s\n", typed)
 	}
-	if f.Error != "" {
-		block("The last deck get, at "+f.ranAt.Format(time.RFC3339), f.Error)
+	if f.lastError != "" {
+		block("The last deck get, at "+f.ranAt.Format(time.RFC3339), f.lastError)
 	}
 	if len(f.Checks) > 0 {
 		block(f.describeChecks())
