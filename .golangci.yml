@@ -151,8 +151,8 @@ linters:
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, *object, *plan, *kube, *readiness, &schedule github.com/getdeck/deck/installer/internal/schedule, *diagnose]
-        engine:
-          files: ["${base-path}/installer/internal/engine/*.go", "!$test"]
+        engine-and-check:
+          files: ["${base-path}/installer/internal/engine/*.go", "${base-path}/installer/internal/check/*.go", "!$test"]
           list-mode: lax
           deny: *own
           allow: [*deckfile, *shared, *in-installer]
