@@ -40,32 +40,40 @@ func Test(ctx context.Context, options Options) (_ *Tested, err error) {
 	}
 	defer j.Close()
 	tested.Deck = j.Deck.Name
-	results, err := j.test(ctx)
+	var difference string
+	results, err := j.test(ctx, func(clause string) error {
+		difference = clause
+		j.options.Warn(clause + ", so this tests something else than you have now. Run deck get, or repeat its --var.")
+		return nil
+	})
 	var failed []string
-	for _, result := range results {
+	for _, result := range results.Checks {
 		tested.Checks = append(tested.Checks, CheckResult(result))
 		if result.State == outcome.Failed {
 			failed = append(failed, strconv.Quote(result.Name))
 		}
 	}
 	tested.Replay = j.compareTest(ctx, results, err)
+	if tested.Replay != nil && difference != "" {
+		tested.Replay.Reasons = append(tested.Replay.Reasons, "but "+difference+", so run deck get and test again")
+	}
 	if err == nil && len(failed) > 0 {
-		err = fmt.Errorf("%d of %s failed: %s", len(failed), words.Count(len(results), "check"), words.Some(failed, 5))
+		err = fmt.Errorf("%d of %s failed: %s", len(failed), words.Count(len(results.Checks), "check"), words.Some(failed, 5))
 	}
 	return tested, err
 }
 
-func (j *job) test(ctx context.Context) ([]outcome.Check, error) {
+func (j *job) test(ctx context.Context, differs func(clause string) error) (outcome.Test, error) {
 	plan, err := j.readAndPlan(ctx)
 	if err != nil {
-		return nil, err
+		return outcome.Test{}, err
 	}
 	cluster, err := j.Provider.Connect(ctx)
 	if err != nil {
-		return nil, err
+		return outcome.Test{}, err
 	}
 	// What get has given up on won't get ready by waiting again.
 	hasFailed := j.LastRunFits() && j.LastRun.Error != ""
 	tell := func(result outcome.Check) { j.options.Checked(CheckResult(result)) }
-	return j.Workspace.Test(ctx, cluster, plan, workspace.Testing{Options: j.installerOptions(), AwaitReady: !hasFailed, Result: tell})
+	return j.Workspace.Test(ctx, cluster, plan, workspace.Testing{Options: j.installerOptions(), AwaitReady: !hasFailed, Differs: differs, Result: tell})
 }

@@ -3,6 +3,8 @@ package deck
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/internal/redact"
@@ -28,8 +30,12 @@ func (j *job) useReportedFlags() {
 	j.options.Only = j.Target.Only
 	j.options.Wait = j.options.Wait || reported.Flags.Wait
 	j.options.Timeout = cmp.Or(j.options.Timeout, max(reported.Flags.Timeout, 0))
-	if typed := reported.Flags.String(); typed != "" {
-		j.options.Info("the report was made with " + typed + ", which applies unless you give another")
+	typed := strings.Fields(reported.Flags.String())
+	for _, name := range j.GivenByAuthor() {
+		typed = append(typed, fmt.Sprintf("--var %s=%.60q", name, j.Vars[name]))
+	}
+	if len(typed) > 0 {
+		j.options.Info("the report was made with " + strings.Join(typed, " ") + ", which applies unless you give another")
 	}
 }
 
@@ -50,12 +56,12 @@ func (j *job) compareInstall(ctx context.Context, err error) *Replay {
 }
 
 // compareTest returns nil unless the location is a report, and enough has run to compare.
-func (j *job) compareTest(ctx context.Context, results []outcome.Check, err error) *Replay {
+func (j *job) compareTest(ctx context.Context, results outcome.Test, err error) *Replay {
 	reported := j.Reported()
 	if reported == nil || ctx.Err() != nil {
 		return nil
 	}
-	here := outcome.Outcome{Checks: results}
+	here := outcome.Outcome{Test: results}
 	run := j.LatestRun()
 	hasTried := run != nil && (run.Error == "" || outcome.IsDecksOwn(run.Error))
 	if hasTried {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
+	"github.com/getdeck/deck/internal/lastrun"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/provider"
@@ -100,6 +101,9 @@ func (j *job) saveSnapshot(ctx context.Context, name string) (*Snapshot, error) 
 	}
 	j.composeForRules(ctx)
 	notes := provider.SnapshotNotes{Origin: j.Origin, Digest: j.deckfileDigest()}
+	if j.LastRun != nil {
+		notes.Run, _ = json.Marshal(j.LastRun) // every field is of a type that encodes
+	}
 	stored, err := j.Provider.SaveSnapshot(ctx, name, func(cluster *provider.Cluster) (_ provider.SnapshotNotes, err error) {
 		notes.Running = cluster != nil
 		if notes.Running {
@@ -146,6 +150,7 @@ func (j *job) restoreSnapshot(ctx context.Context, name string, env *Environment
 		return nil, err
 	}
 	env.setCluster(cluster)
+	j.noteRestoredRun(ctx, stored.SnapshotNotes)
 	restored := j.describeSnapshot(stored)
 	j.options.Info("waiting for the deck to be ready")
 	routes, err := installer.AwaitReady(ctx, workspace.ForInstaller(cluster), j.expectation(stored.SnapshotNotes), j.installerOptions())
@@ -154,6 +159,14 @@ func (j *job) restoreSnapshot(ctx context.Context, name string, env *Environment
 	}
 	env.URLs = append(env.URLs, urls(routes, cluster.Ports, false)...)
 	return restored, awaitURLs(ctx, env.URLs, j.options)
+}
+
+// noteRestoredRun makes the get that came before the save the last one again, since the cluster has its variables.
+func (j *job) noteRestoredRun(ctx context.Context, notes provider.SnapshotNotes) {
+	var run lastrun.Run
+	if err := json.Unmarshal(notes.Run, &run); err == nil && notes.Origin == j.Origin {
+		j.NoteRun(ctx, run)
+	}
 }
 
 func (j *job) confirmRestore(s provider.Snapshot, state provider.State) error {

@@ -59,15 +59,16 @@ spec: {restartPolicy: Never, containers: [{name: c, image: "busybox:1.37", comma
 func TestAReportIsReproducedUntilItIsFixed(t *testing.T) {
 	author, port := newUser(t), fmt.Sprint("port=", freePort(t))
 	dir := author.owning(testenv.Write(t, t.TempDir(), shopWithABug), "--var", port)
+	report, folder := filepath.Join(t.TempDir(), "bug.tgz"), t.TempDir()
 	author.deck("get", dir, "--var", port)
+	// The pod is still starting, which the report mustn't take for the bug.
+	contains(t, author.deck("report", dir, "--file", report), `It records the failure of check "orders", check "web: has-orders".`)
 	out, _, err := author.try(binary("deck"), "test", dir)
 	testenv.Equal(t, fmt.Sprint(err), "exit status 1")
 	contains(t, out, "passed   home page", "failed   orders", "exit code 1: logging in with [hidden]", "passed   web: has-index.html", "failed   web: has-orders", "404 Not Found")
 	kube := author.kube("", "default")
 	testenv.Equal(t, fmt.Sprint(kube.Has("pod/has-index.html"), kube.Has("pod/has-orders")), "false true")
 
-	report, folder := filepath.Join(t.TempDir(), "bug.tgz"), t.TempDir()
-	author.deck("report", dir, "--file", report)
 	content := author.run("tar", "-xzOf", report)
 	contains(t, content, "\nserving\n")
 	lacks(t, content, "correct-horse")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer/internal/check"
@@ -29,6 +30,11 @@ type Tests struct {
 	IsTrusted func(deckfile.Check) bool
 	// Allow is shown what the other checks ask for, by Deckfile, before any runs. After a no, they are skipped.
 	Allow func(requests map[string][]string) (bool, error)
+	// Differs is told the sources that were installed from other files or variables, if there are any, before anything
+	// runs. Its error ends the test.
+	Differs func(sources []string) error
+	// Unready is told the kinds of cause that have kept the deck from getting ready.
+	Unready func(causes []string)
 	// Result is told each result as it comes.
 	Result func(outcome.Check)
 }
@@ -56,19 +62,48 @@ func test(ctx context.Context, cluster Cluster, p *Plan, tests Tests, options Op
 	if !ledger.Installed {
 		return ErrNotInstalled
 	}
+	releases, err := c.testedReleases(ctx, ledger)
+	if err != nil || len(tests.Checks)+len(releases) == 0 {
+		return err
+	}
+	if differing := p.differing(ledger); len(differing) > 0 {
+		if err := tests.Differs(differing); err != nil {
+			return err
+		}
+	}
 	if err := c.runChecks(ctx, ledger, tests, p.namespaces()); err != nil {
 		return err
 	}
-	for _, r := range ledger.All().Releases {
-		skipsTests := func(s sources.Source) bool { return s.Name == r.Source && s.Release != nil && s.Release.SkipTests }
-		if slices.ContainsFunc(p.deck.Sources, skipsTests) {
-			continue
-		}
+	for _, r := range releases {
 		if err := c.testRelease(ctx, ledger, r, tests.Result); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// testedRelease is a release with its test hooks.
+type testedRelease struct {
+	inventory.Release
+	hooks []release.Hook
+}
+
+// testedReleases returns those that have a test to run.
+func (c *deckClient) testedReleases(ctx context.Context, ledger *inventory.Ledger) (tested []testedRelease, err error) {
+	for _, r := range ledger.All().Releases {
+		skipsTests := func(s sources.Source) bool { return s.Name == r.Source && s.Release != nil && s.Release.SkipTests }
+		if slices.ContainsFunc(c.deck.Sources, skipsTests) {
+			continue
+		}
+		hooks, err := c.pruner(ledger, nil).TestsOf(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(hooks, release.Hook.Runs) {
+			tested = append(tested, testedRelease{r, hooks})
+		}
+	}
+	return tested, nil
 }
 
 func (c *deckClient) runChecks(ctx context.Context, ledger *inventory.Ledger, tests Tests, namespaces []string) error {
@@ -93,7 +128,7 @@ func (c *deckClient) runChecks(ctx context.Context, ledger *inventory.Ledger, te
 		return err
 	}
 	if tests.AwaitReady {
-		c.awaitOwn(ctx, ledger)
+		tests.Unready(c.awaitOwn(ctx, ledger))
 	}
 	for _, one := range checks {
 		result := outcome.Check{Name: one.Name, State: outcome.Skipped, Detail: "it needs --trust"}
@@ -123,34 +158,38 @@ func requestOf(c deckfile.Check, runner check.Runner, ledger *inventory.Ledger, 
 	return ""
 }
 
-// awaitOwn waits until the deck's objects are ready or have failed. The checks run either way, and say what is wrong.
-func (c *deckClient) awaitOwn(ctx context.Context, ledger *inventory.Ledger) {
+// awaitOwn waits until the deck's objects are ready or have failed. If time runs out, it returns the kinds of cause.
+// The checks run either way, and say what is wrong.
+func (c *deckClient) awaitOwn(ctx context.Context, ledger *inventory.Ledger) (causes []string) {
 	m := c.monitor(Expectation{}, ledger.All().Entries)
 	waiting, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	var names []string
+	var lacking []lack
 	told := false
 	err := engine.Observe(waiting, c.client, m.facts, func() bool {
-		names = namesOf(slices.DeleteFunc(m.judge(), m.giveUpOn))
-		if len(names) > 0 && m.facts.KnowsAll() && !told {
+		lacking = slices.DeleteFunc(m.judge(), m.giveUpOn)
+		if len(lacking) > 0 && m.facts.KnowsAll() && !told {
 			told = true
-			c.Info(fmt.Sprintf("waiting up to %s for %s to be ready", words.Duration(c.Timeout), words.Some(names, 3)))
+			c.Info(fmt.Sprintf("waiting up to %s for %s to be ready", words.Duration(c.Timeout), words.Some(namesOf(lacking), 3)))
 		}
-		return len(names) == 0 && m.facts.KnowsAll()
+		return len(lacking) == 0 && m.facts.KnowsAll()
 	})
-	if err != nil && ctx.Err() == nil {
-		c.Warn(fmt.Sprintf("%s didn't get ready, and the checks run all the same. deck status says why.", words.Some(names, 3)))
+	if err == nil || ctx.Err() != nil {
+		return nil
 	}
+	c.Warn(fmt.Sprintf("%s didn't get ready, and the checks run all the same. deck status says why.", words.Some(namesOf(lacking), 3)))
+	const mostTraced = 10
+	var diagnoses []string
+	for _, l := range lacking[:min(len(lacking), mostTraced)] {
+		diagnoses = append(diagnoses, strings.Join(m.diagnose(ctx, l), "\n"))
+	}
+	return outcome.Causes(diagnoses)
 }
 
-// testRelease takes the deck's lock only if there is a hook to write.
-func (c *deckClient) testRelease(ctx context.Context, ledger *inventory.Ledger, r inventory.Release, tell func(outcome.Check)) error {
-	hooks, err := c.pruner(ledger, nil).TestsOf(ctx, r)
-	if err != nil || !slices.ContainsFunc(hooks, release.Hook.Runs) {
-		return err
-	}
+// testRelease takes the deck's lock, since it writes the hooks.
+func (c *deckClient) testRelease(ctx context.Context, ledger *inventory.Ledger, r testedRelease, tell func(outcome.Check)) error {
 	if c.cluster.NoPods {
-		for _, hook := range hooks {
+		for _, hook := range r.hooks {
 			if hook.Runs() {
 				tell(outcome.Check{Name: hook.TestName(r.Source), State: outcome.Skipped, Detail: outcome.NoPods})
 			}
@@ -159,11 +198,11 @@ func (c *deckClient) testRelease(ctx context.Context, ledger *inventory.Ledger, 
 	}
 	deck := c.deck
 	deck.Origin = ledger.FormerOrigin // a test doesn't make the deck this Deckfile's
-	_, err = withPruner(ctx, c.cluster, deck, c.Options, func(ctx context.Context, pruner prune.Pruner) (prune.Result, error) {
+	_, err := withPruner(ctx, c.cluster, deck, c.Options, func(ctx context.Context, pruner prune.Pruner) (prune.Result, error) {
 		if !slices.ContainsFunc(pruner.Ledger.All().Releases, r.Is) {
 			return prune.Result{}, fmt.Errorf("the Helm release %s was removed during the test", r.ID())
 		}
-		return prune.Result{}, pruner.RunTests(ctx, r, hooks, tell)
+		return prune.Result{}, pruner.RunTests(ctx, r.Release, r.hooks, tell)
 	})
 	return err
 }

@@ -68,6 +68,7 @@ func install(ctx context.Context, cluster Cluster, lease *inventory.Lease, p *Pl
 	summaries, err := engine.Install(ctx, deck, c.engineOptions(ledger, existing))
 	result := newResult(summaries, deck.Order)
 	result.Expires = ledger.Notes().Expires
+	p.noteInputs(ledger, result.Sources)
 	c.addAddresses(ctx, deck.Order, result)
 	if err == nil && c.prunes() {
 		var pruned prune.Result
@@ -174,7 +175,7 @@ func (c *deckClient) confirmPlaceholders(ledger *inventory.Ledger) error {
 	}
 	agreed := c.Confirm(fmt.Sprintf("Deck %q is installed here from %s. Overwrite its secrets with this report's placeholders?", c.deck.Name, other))
 	if !agreed {
-		return fmt.Errorf("nothing was installed, so that the secrets of deck %q stay as they are. Pass --instance NAME to replay the report beside it", c.deck.Name)
+		return fmt.Errorf("nothing was installed, so that the secrets of deck %q stay as they are. Pass --instance NAME to replay the report beside it, or -y to agree", c.deck.Name)
 	}
 	return nil
 }

@@ -32,6 +32,8 @@ type Plan struct {
 	// charts holds one for each source, and crds the entries of each one's crds/ folders.
 	charts []engine.Chart
 	crds   [][]plan.Entry
+	// inputs holds each source's inputDigest.
+	inputs []string
 	mask   *redact.Redactor
 }
 
@@ -47,6 +49,7 @@ func NewPlanContext(ctx context.Context, deck Deck, timeout time.Duration) (*Pla
 	defer worker.Keep()()
 	count := len(deck.Sources)
 	p := &Plan{deck: deck, charts: make([]engine.Chart, count), crds: make([][]plan.Entry, count), mask: redact.From(ctx)}
+	p.inputs = make([]string, count)
 	p.input.Rules = deck.Readiness
 	p.input.Builds = deck.Builds
 	p.input.Produces = health.New(deck.Readiness).Secrets
@@ -103,6 +106,7 @@ func (p *Plan) addSource(ctx context.Context, i int, list patches.List, timeout 
 	if loaded.Err != nil {
 		return loaded.Err
 	}
+	p.inputs[i] = inputDigest(loaded)
 	objects, err := list.ApplyToAll(loaded.Objects)
 	if err != nil {
 		return fmt.Errorf("%s: source %q: %w", in.Pos, in.Name, err)

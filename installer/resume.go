@@ -186,13 +186,18 @@ func (m *monitor) explain(ctx context.Context, lacking []lack) error {
 	const mostTold = 3
 	lines := []string{fmt.Sprintf("the cluster was not ready after %s", words.Duration(m.Timeout))}
 	for _, l := range lacking[:min(len(lacking), mostTold)] {
-		trail := explain.About(l.about, l.name+" "+l.reason)
-		lines = append(lines, explain.Follow(ctx, m.client, redact.From(ctx), []explain.Trail{trail})...)
+		lines = append(lines, m.diagnose(ctx, l)...)
 	}
 	if len(lacking) > mostTold {
 		lines = append(lines, fmt.Sprintf("(and %d more)", len(lacking)-mostTold))
 	}
 	return errors.New(strings.Join(lines, "\n  "))
+}
+
+// diagnose leads from what isn't ready to its cause.
+func (m *monitor) diagnose(ctx context.Context, l lack) []string {
+	trail := explain.About(l.about, l.name+" "+l.reason)
+	return explain.Follow(ctx, m.client, redact.From(ctx), []explain.Trail{trail})
 }
 
 func (m *monitor) routes() []Route {

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -32,6 +33,8 @@ type SnapshotNotes struct {
 	// Running says that the cluster was, and Unready then names what wasn't ready in it.
 	Running bool
 	Unready []string
+	// Run is the maker's record of the install that the cluster has, if it had one.
+	Run json.RawMessage
 }
 
 func (p *Provider) snapshots() snapshot.Store {

@@ -208,3 +208,8 @@ func (p *Project) gatherInBundle(ctx context.Context, s deckfile.Source) (load.S
 	}
 	return files, err
 }
+
+// GivenByAuthor names those of Vars that a bundle's author didn't leave at their defaults.
+func (p *Project) GivenByAuthor() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Vars)), func(name string) bool { return slices.Contains(p.bundle.Defaults, name) })
+}

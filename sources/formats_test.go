@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,6 +105,11 @@ func TestBundlesAndReportsAreStillWrittenAlike(t *testing.T) {
 		must(t, p.WriteBundle(t.Context(), &out, options))
 		got, err := archive.Read(out.Bytes(), archive.InMemory())
 		must(t, err)
+		// The one field that has been added, which a released deck ignores.
+		index := &got[slices.IndexFunc(got, archive.Named("bundle.json"))]
+		before, after, found := bytes.Cut(index.Data, []byte(",\n  \"defaults\": [\n    \"apiToken\"\n  ]"))
+		testenv.Equal(t, found, true)
+		index.Data = slices.Concat(before, after)
 		testenv.Equal(t, fmt.Sprintf("%q", got), fmt.Sprintf("%q", want))
 	}
 }

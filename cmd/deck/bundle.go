@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"strings"
 
@@ -46,7 +47,20 @@ func (c *invocation) archive(w *workspace.Workspace, defaultName string) report.
 	return report.Archive{Finder: c.imageFinder(w), Path: cmp.Or(c.file, defaultName), Platforms: c.platforms}
 }
 
+// checkArchiveLocation catches the name of the file to write where the Deckfile's belongs.
+func (c *invocation) checkArchiveLocation(command string) error {
+	location := cmp.Or(c.args...)
+	_, err := os.Stat(location)
+	if err != nil && strings.HasSuffix(location, ".tgz") && !strings.Contains(location, ":") {
+		return workspace.Usagef("%s doesn't exist. deck %s --file %[1]s writes to it", location, command)
+	}
+	return nil
+}
+
 func (c *invocation) bundle(ctx context.Context) error {
+	if err := c.checkArchiveLocation("bundle"); err != nil {
+		return err
+	}
 	return c.withDeckfile(ctx, func(w *workspace.Workspace) error {
 		if err := w.Compose(ctx); err != nil {
 			return err
@@ -70,12 +84,15 @@ func (c *invocation) bundle(ctx context.Context) error {
 }
 
 func (c *invocation) report(ctx context.Context) error {
+	if err := c.checkArchiveLocation("report"); err != nil {
+		return err
+	}
 	return c.withRecalled(ctx, workspace.RecallRun, func(w *workspace.Workspace) error {
 		_ = w.Compose(ctx) // a report makes do with what can be read, and says what can't
 		if err := w.TrustAll(); err != nil {
 			return err
 		}
-		written, err := c.archive(w, sources.DefaultReportName).WriteReport(ctx, builtVersions().String())
+		written, err := c.archive(w, sources.DefaultReportName).WriteReport(ctx, builtVersions().String(), c.timeout)
 		c.result = written
 		if err != nil {
 			return err

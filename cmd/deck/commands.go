@@ -55,7 +55,7 @@ func commands() []command {
 			clusterFlags + "cluster only timeout no-hooks namespace", nil, (*invocation).remove},
 		{"stop", "[LOCATION]", "Stop the cluster, keeping its data", []string{"deck stop"}, clusterFlags, nil, (*invocation).stop},
 		{"snapshot", "save|restore|delete|list [NAME] [LOCATION]", "Copy the cluster with its data, or go back to a copy",
-			[]string{"deck snapshot save seeded", "deck snapshot restore seeded", "deck snapshot list"},
+			[]string{"deck snapshot save seeded", "deck snapshot restore seeded", "deck snapshot list", "deck snapshot delete seeded"},
 			clusterFlags + "timeout", []string{"save", "restore", "list", "delete"}, (*invocation).snapshot},
 		{"list", "[LOCATION]", "List the decks of a Deckfile", []string{"deck list deckfile.yaml"}, deckFlags, nil, (*invocation).list},
 		{"validate", "[LOCATION]", "Check a Deckfile, with no Docker and no network",
@@ -71,7 +71,7 @@ func commands() []command {
 		{"bundle", "[LOCATION]", "Write one file that replays a deck, with its sources and perhaps its images",
 			[]string{"deck bundle --file shop.tgz", "deck bundle --images --platform linux/amd64,linux/arm64", "deck get shop.tgz"}, clusterFlags + "file images platform", nil, (*invocation).bundle},
 		{"report", "[LOCATION]", "Write a bundle to share, with what went wrong and without secrets",
-			[]string{"deck report --file bug.tgz", "deck report --images"}, clusterFlags + "file images platform", nil, (*invocation).report},
+			[]string{"deck report --file bug.tgz", "deck report --images"}, clusterFlags + "file images platform timeout", nil, (*invocation).report},
 		{"cache", "[clear]", "Show the size of the source and image caches, or empty them",
 			[]string{"deck cache", "deck cache clear"}, "no-input", []string{"clear"}, (*invocation).cache},
 		{"schema", "", "Print the JSON Schema of a Deckfile", []string{"deck schema > deckfile.schema.json"}, "", nil, (*invocation).schema},
@@ -117,6 +117,7 @@ func (c *invocation) dispatch(ctx context.Context, args []string) error {
 					return workspace.Usage(err)
 				}
 				c.pickName()
+				c.warnOfBareTTL()
 				return cmd.run(c, ctx)
 			},
 		})

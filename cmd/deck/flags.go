@@ -117,10 +117,21 @@ func (s *settings) parse(command string) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.ttlFlag != never {
-		s.ttl, err = positiveDuration("--ttl", s.ttlFlag)
+	if s.ttlFlag == never {
+		return nil
 	}
-	return err
+	s.ttl, err = positiveDuration("--ttl", s.ttlFlag)
+	if err != nil {
+		return fmt.Errorf("%w. It also takes days, as in 7d, and never", err)
+	}
+	return nil
+}
+
+// warnOfBareTTL catches a number that was most likely meant as hours or days.
+func (c *invocation) warnOfBareTTL() {
+	if _, err := strconv.Atoi(c.ttlFlag); err == nil && c.ttl < 2*time.Minute {
+		c.Warn(fmt.Sprintf("--ttl %s counts in seconds, so the next deck gc may remove this. For hours, write %[1]sh.", c.ttlFlag))
+	}
 }
 
 func (s *settings) parsePlatforms() (err error) {

@@ -46,12 +46,16 @@ func registryCommand(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// damage cut|flip FROM TO copies a file without its last tenth, or with a byte changed there.
+// damage cut|flip|wipe FROM TO copies a file without its last tenth, or with a byte or a sector changed there.
 func damageCommand(ts *testscript.TestScript, _ bool, args []string) {
 	data := []byte(ts.ReadFile(args[1]))
 	at := len(data) * 9 / 10
-	data[at]++
-	if args[0] == "cut" {
+	switch args[0] {
+	case "flip":
+		data[at]++
+	case "wipe": // one byte may be among those of a zip archive that nothing reads
+		clear(data[at : at+512])
+	case "cut":
 		data = data[:at]
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[2]), data, 0o600))

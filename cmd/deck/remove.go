@@ -13,6 +13,7 @@ import (
 
 	"github.com/getdeck/deck"
 	"github.com/getdeck/deck/cmd/deck/internal/environments"
+	"github.com/getdeck/deck/internal/suggest"
 	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/internal/workspace"
 	"github.com/getdeck/deck/sources"
@@ -51,12 +52,17 @@ func (c *invocation) removeWithoutDeckfile(ctx context.Context, change *deck.Cha
 		return false, nil
 	case location != "" && byContext:
 		namespace, name, isDeck := strings.Cut(location, "/")
-		if !isDeck || isFileName(name) || c.cluster {
+		if isFileName(strings.Replace(location, "/", "", 1)) || c.cluster {
 			return false, nil
+		}
+		if !isDeck {
+			return true, workspace.Usagef("%s is no folder here. Name a deck as NAMESPACE/DECK, as deck ps --context lists it, or with --name and --instance", location)
 		}
 		return true, c.removeFromContext(ctx, change, []string{namespace}, name, true)
 	case location != "":
 		return c.removeLocal(ctx, change, location)
+	case byContext && c.name == "" && c.instance != "" && !c.cluster && c.lacksDeckfile(ctx):
+		return true, workspace.Usagef("this folder has no Deckfile, so name the instance's deck with --name. deck ps --context lists them")
 	case byContext && c.name != "" && !c.cluster && (len(c.namespaces.Value()) > 0 || !c.goesByDeckfile(ctx)):
 		return true, c.removeFromContext(ctx, change, c.namespaces.Value(), c.name, false)
 	}
@@ -71,15 +77,25 @@ func isFileName(name string) bool {
 // goesByDeckfile reports whether the current folder has one that counts. An instance can do without one that lacks its
 // variables or its deck. For any other deck that is a mistake to be told of, since only the Deckfile says which is meant.
 func (c *invocation) goesByDeckfile(ctx context.Context) bool {
+	err := c.tryDeckfile(ctx)
+	return err == nil || c.instance == "" && !errors.Is(err, sources.ErrNoDeckfile)
+}
+
+func (c *invocation) lacksDeckfile(ctx context.Context) bool {
+	return errors.Is(c.tryDeckfile(ctx), sources.ErrNoDeckfile)
+}
+
+// tryDeckfile says what keeps the Deckfile from being used, if anything.
+func (c *invocation) tryDeckfile(ctx context.Context) error {
 	options := c.workspaceOptions(ctx, workspace.RecallVariables)
 	options.Info, options.Warn = c.Debug, c.Debug
 	w, err := workspace.Open(ctx, options)
 	if err != nil {
 		c.Debug("the Deckfile can't be used: " + err.Error())
-		return c.instance == "" && !errors.Is(err, sources.ErrNoDeckfile)
+		return err
 	}
 	w.Close()
-	return true
+	return nil
 }
 
 func (c *invocation) removeLocal(ctx context.Context, change *deck.Change, name string) (found bool, err error) {
@@ -118,6 +134,12 @@ func (c *invocation) removeFromContext(ctx context.Context, change *deck.Change,
 		return err
 	}
 	change.Cluster = search.Context()
+	var otherDecks []string
+	for _, e := range search.Found {
+		if !strings.EqualFold(e.Deck, name) {
+			otherDecks = append(otherDecks, e.Deck)
+		}
+	}
 	named := slices.DeleteFunc(search.Found, func(e environments.Environment) bool {
 		return !strings.EqualFold(e.Deck, name) || e.Instance != c.instance && (c.instance != "" || !anyInstance)
 	})
@@ -129,7 +151,7 @@ func (c *invocation) removeFromContext(ctx context.Context, change *deck.Change,
 		return fmt.Errorf("%s wasn't found, but you may not list the namespaces. Name its own with --namespace", what)
 	}
 	if len(named) == 0 {
-		change.Summary = fmt.Sprintf("The cluster of context %s has no %s, so there is nothing to remove.", change.Cluster, what)
+		change.Summary = fmt.Sprintf("The cluster of context %s has no %s, so there is nothing to remove.%s", change.Cluster, what, suggest.Hint(name, otherDecks))
 		return nil
 	}
 	if err := c.confirmRemoval(ctx, named); err != nil {

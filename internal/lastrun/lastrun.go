@@ -37,8 +37,8 @@ type Run struct {
 	Touched bool   `json:"touched,omitempty"`
 	Ended   bool   `json:"ended,omitempty"`
 	Error   string `json:"error,omitempty"`
-	// Checks holds the results of the last test since.
-	Checks []outcome.Check `json:"checks,omitempty"`
+	// Test is the last one since.
+	outcome.Test
 }
 
 // Digest stands for the values of a Deckfile's variables.
@@ -85,11 +85,11 @@ func (s Store) Note(ctx context.Context, run Run) error {
 }
 
 // NoteChecks adds the results of a test to a run, unless another has taken its place.
-func (s Store) NoteChecks(ctx context.Context, run Run, checks []outcome.Check) error {
+func (s Store) NoteChecks(ctx context.Context, run Run, test outcome.Test) error {
 	return s.update(ctx, func(runs []Run) []Run {
 		for i, stored := range runs {
 			if stored.hasSameTarget(run) && stored.Touched && stored.Time.Equal(run.Time) {
-				runs[i].Checks = checks
+				runs[i].Test = test
 			}
 		}
 		return runs

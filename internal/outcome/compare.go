@@ -36,7 +36,7 @@ func CompareInstalls(reported, here string) *Verdict {
 	case was == is:
 		return &Verdict{true, []string{fmt.Sprintf("the install fails here too%s", is.place())}}
 	case was.place() == is.place():
-		return &Verdict{false, []string{fmt.Sprintf("the install fails here%s, but for another reason", is.place())}}
+		return &Verdict{false, []string{fmt.Sprintf("the install fails here%s, but for another reason than report.md gives", is.place())}}
 	}
 	return &Verdict{false, []string{fmt.Sprintf("its install failed%s, and fails here%s", was.place(), is.place())}}
 }
@@ -50,19 +50,29 @@ func Compare(reported, here Outcome) Verdict {
 	if !slices.ContainsFunc(reported.Checks, Check.failed) {
 		return Verdict{false, append([]string{"it records no failed install and no failed check"}, verdict.Reasons...)}
 	}
+	// Most checks fail alike on a deck that is down, whatever has brought it down.
+	recurs := func(cause string) bool { return slices.Contains(here.Unready, cause) }
+	if len(reported.Unready) > 0 && len(here.Unready) > 0 && !slices.ContainsFunc(reported.Unready, recurs) {
+		reason := fmt.Sprintf("the deck isn't ready here for another cause (%s) than in the report (%s)", strings.Join(here.Unready, ", "), strings.Join(reported.Unready, ", "))
+		return Verdict{false, append([]string{reason}, verdict.Reasons...)}
+	}
 	return verdict
 }
 
 func (c Check) failed() bool { return c.State == Failed }
 
+// compareChecks leaves out those that have been deleted to cut the case down, as long as one is left.
 func compareChecks(reported, here []Check) Verdict {
-	verdict := Verdict{Reproduced: true}
+	isKept := func(was Check) bool { return was.failed() && named(here, was.Name).State != "" }
+	verdict := Verdict{Reproduced: slices.ContainsFunc(reported, isKept)}
 	for _, was := range reported {
 		if !was.failed() {
 			continue
 		}
 		is := named(here, was.Name)
-		verdict.Reproduced = verdict.Reproduced && is.failed() && is.Symptom == was.Symptom
+		if isKept(was) && (!is.failed() || is.Symptom != was.Symptom) {
+			verdict.Reproduced = false
+		}
 		verdict.Reasons = append(verdict.Reasons, fmt.Sprintf("check %q %s", was.Name, is.comparedWith(was)))
 	}
 	for _, is := range here {
@@ -89,7 +99,7 @@ func (c Check) comparedWith(was Check) string {
 	case c.State == Skipped:
 		return "is skipped here"
 	case !c.failed():
-		return "hasn't run here"
+		return "is left out here"
 	case c.Symptom != was.Symptom:
 		return fmt.Sprintf("%s in the report, and %s here", was.Symptom, c.Symptom)
 	}

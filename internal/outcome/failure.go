@@ -2,6 +2,7 @@ package outcome
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -49,10 +50,28 @@ func failureOf(text string) (f failure) {
 		return f
 	}
 	f.subject = strings.Join(m[1:], "")
-	if found := causes.FindAllString(text, -1); found != nil {
-		f.cause = found[len(found)-1]
-	}
+	f.cause = lastCause(text)
 	return f
+}
+
+// lastCause returns the one at the end of a trail, or "".
+func lastCause(trail string) string {
+	found := causes.FindAllString(trail, -1)
+	if found == nil {
+		return ""
+	}
+	return found[len(found)-1]
+}
+
+// Causes returns the kinds of cause that some trails end in, in words that are the same on any machine.
+func Causes(trails []string) (found []string) {
+	for _, trail := range trails {
+		if cause := lastCause(logLine.ReplaceAllString(trail, "")); cause != "" {
+			found = append(found, cause)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
 }
 
 // place goes on from a sentence about the install.

@@ -55,12 +55,19 @@ type Check struct {
 	Detail  string `json:"detail,omitempty"`
 }
 
+// Test is how the checks went.
+type Test struct {
+	Checks []Check `json:"checks,omitempty"`
+	// Unready holds the Causes for which the deck wasn't ready when they ran.
+	Unready []string `json:"unready,omitempty"`
+}
+
 // Outcome is how a deck fared on one machine.
 type Outcome struct {
 	Flags Flags `json:"flags,omitzero"`
 	// Error is that of the last get, if that failed.
-	Error  string  `json:"error,omitempty"`
-	Checks []Check `json:"checks,omitempty"`
+	Error string `json:"error,omitempty"`
+	Test
 }
 
 // MapText returns a copy in which each name, and each text that may quote anything, is what a function returns for it.
@@ -69,6 +76,9 @@ func (o Outcome) MapText(name, text func(string) string) Outcome {
 	mapped.Flags.Only = nil
 	for _, source := range o.Flags.Only {
 		mapped.Flags.Only = append(mapped.Flags.Only, name(source))
+	}
+	for _, cause := range o.Unready {
+		mapped.Unready = append(mapped.Unready, text(cause))
 	}
 	for _, c := range o.Checks {
 		mapped.Checks = append(mapped.Checks, Check{name(c.Name), c.State, c.Symptom, text(c.Detail)})

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/getdeck/deck/deckfile"
 	"github.com/getdeck/deck/installer"
 	"github.com/getdeck/deck/internal/outcome"
+	"github.com/getdeck/deck/internal/words"
 	"github.com/getdeck/deck/provider"
 )
 
@@ -17,12 +19,14 @@ type Testing struct {
 	AwaitReady bool
 	// SkipUntrusted skips the checks that would need trust, in place of asking for it.
 	SkipUntrusted bool
+	// Differs is told, in a clause, which sources were installed from other files or variables. Its error ends the test.
+	Differs func(clause string) error
 	// Result, if set, is told each result as it comes.
 	Result func(outcome.Check)
 }
 
 // Test runs the deck's checks and its charts' test hooks, and returns the results that it got. The last get remembers them.
-func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *installer.Plan, testing Testing) (results []outcome.Check, err error) {
+func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *installer.Plan, testing Testing) (results outcome.Test, err error) {
 	if w.ByContext() {
 		w.options.Info("using context " + cluster.Context)
 	}
@@ -39,17 +43,26 @@ func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *i
 		}
 		return true, w.askForTrust(requests)
 	}
+	differs := false
+	tests.Differs = func(names []string) error {
+		differs = true
+		for i, name := range names {
+			names[i] = "source " + strconv.Quote(name)
+		}
+		return testing.Differs("the last deck get had other files or variables for " + words.Some(names, 3))
+	}
+	tests.Unready = func(causes []string) { results.Unready = causes }
 	tests.Result = func(result outcome.Check) {
-		results = append(results, result)
+		results.Checks = append(results.Checks, result)
 		if testing.Result != nil {
 			testing.Result(result)
 		}
 	}
 	err = installer.Test(ctx, ForInstaller(cluster), plan, tests, testing.Options)
 	if errors.Is(err, installer.ErrNotInstalled) {
-		return nil, fmt.Errorf("deck %q can't be tested, since %w. Run deck get first", w.Deck.Name, installer.ErrNotInstalled)
+		return results, fmt.Errorf("deck %q can't be tested, since %w in namespace %s. Run deck get first", w.Deck.Name, installer.ErrNotInstalled, w.Target.Namespace)
 	}
-	if err == nil && w.LastRunFits() {
+	if err == nil && !differs && w.LastRunFits() {
 		if err := w.runs().NoteChecks(ctx, *w.LastRun, results); err != nil {
 			w.options.Debug(fmt.Sprintf("these results can't be remembered: %v", err))
 		}

@@ -147,6 +147,8 @@ func (r Runner) runCommand(ctx context.Context, c deckfile.Check) outcome.Check 
 		return passed
 	case running.Err() != nil:
 		return failed("doesn't end in time", "the command in %s hasn't ended after %s", where, words.Duration(timeout))
+	case !exited && strings.Contains(c.Exec.Command[0], " ") && strings.Contains(err.Error(), c.Exec.Command[0]):
+		return failed("can't be started", "%s has no program %q. Make each word an item of the list, or use [sh, -c, \"...\"]", where, c.Exec.Command[0])
 	case !exited:
 		return failed("can't be started", "the command can't be run in %s: %v", where, err)
 	}

@@ -175,9 +175,9 @@ func findConflicts(demands []demand, writer *apply.Writer, routes map[string]obj
 		}
 		for address := range strings.FieldsSeq(d.entry.Addresses) {
 			if other, found := ledger.AddressOpponent(key, address); found {
-				add(d, fmt.Sprintf("%s answers %s, as %s would", other.Described(), describeAddress(address), key), hostAdvice(address, d.source))
+				add(d, fmt.Sprintf("%s answers %s already, which %s would take too", other.Described(), describeAddress(address), key), hostAdvice(address, d.source))
 			} else if ingress, found := routes[address]; found {
-				add(d, fmt.Sprintf("%s answers %s, as %s would", ingress, describeAddress(address), key), hostAdvice(address, d.source))
+				add(d, fmt.Sprintf("%s answers %s already, which %s would take too", ingress, describeAddress(address), key), hostAdvice(address, d.source))
 			}
 		}
 	}

@@ -15,6 +15,8 @@ type Notes struct {
 	Builds map[string]string `json:"builds,omitempty"`
 	// Pins holds those of the latest install, which a delete hook needs too.
 	Pins imageuse.Pins `json:"pins,omitempty"`
+	// Inputs holds, by source, a digest of what it was last installed from. An earlier release noted none.
+	Inputs map[string]string `json:"inputs,omitempty"`
 	// Removed names the sources that were removed by themselves, and that no run has made anew.
 	Removed []string `json:"removed,omitempty"`
 	// Reruns counts, by source, how often the hooks of its release have been made to run again.
@@ -35,6 +37,7 @@ func (l *Ledger) Notes() Notes {
 	notes := l.notes
 	notes.Builds = maps.Clone(notes.Builds)
 	notes.Pins = maps.Clone(notes.Pins)
+	notes.Inputs = maps.Clone(notes.Inputs)
 	notes.Removed = slices.Clone(notes.Removed)
 	notes.Reruns = maps.Clone(notes.Reruns)
 	return notes
@@ -105,6 +108,14 @@ func (l *Ledger) AddPins(pins imageuse.Pins) {
 	maps.Copy(all, l.Notes().Pins)
 	maps.Copy(all, pins)
 	l.SetPins(all)
+}
+
+// SetInputs replaces the digests of the sources.
+func (l *Ledger) SetInputs(inputs map[string]string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.dirty = l.dirty || !maps.Equal(l.notes.Inputs, inputs)
+	l.notes.Inputs = inputs
 }
 
 // SetKnowsSharing notes that each entry that several sources list has been recorded with them all.

@@ -169,7 +169,8 @@ type hookError struct {
 }
 
 func (e hookError) Error() string {
-	return fmt.Sprintf("the hook %s %s %s", e.key, e.status.Reason, strings.Join(e.cause.Lines, ", "))
+	symptom := fmt.Sprintf("the hook %s %s", e.key, e.status.Reason)
+	return strings.Join(append([]string{symptom}, e.cause.Lines...), ", ")
 }
 
 func (s *sweep) writeHook(ctx context.Context, o *object.Object) (written *kube.Meta, err error) {

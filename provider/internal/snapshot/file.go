@@ -47,6 +47,8 @@ type Notes struct {
 	// Running says that the cluster was, and Unready then names what wasn't ready in it.
 	Running bool     `json:"running"`
 	Unready []string `json:"unready,omitempty"`
+	// Run is the maker's record of the install that the cluster has, if it had one.
+	Run json.RawMessage `json:"run,omitempty"`
 }
 
 // write stores a snapshot whole or not at all.

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/getdeck/deck/installer"
@@ -12,7 +14,8 @@ import (
 	"github.com/getdeck/deck/provider"
 )
 
-// checkTimeout bounds each command and test hook that has no timeout of its own. A report shouldn't take long.
+// checkTimeout bounds the wait for the deck to be ready, and each command and test hook that has no timeout of its own.
+// A report shouldn't take long.
 const checkTimeout = time.Minute
 
 // findings is what a report says.
@@ -49,7 +52,7 @@ func investigate(ctx context.Context, w *workspace.Workspace, plan *installer.Pl
 func lastRun(w *workspace.Workspace, warn func(string)) findings {
 	run := w.LastRun
 	if w.LastRunFits() {
-		found := findings{Outcome: outcome.Outcome{Flags: run.Flags, Checks: run.Checks}, ranAt: run.Time, lastError: run.Error, checksAreOld: true}
+		found := findings{Outcome: outcome.Outcome{Flags: run.Flags, Test: run.Test}, ranAt: run.Time, lastError: run.Error, checksAreOld: true}
 		if outcome.IsDecksOwn(run.Error) {
 			found.Error = run.Error
 		}
@@ -67,14 +70,21 @@ func (f *findings) runChecks(ctx context.Context, w *workspace.Workspace, cluste
 		return // the install decides, and most checks would only wait for their time to run out
 	}
 	if len(w.Deck.Checks) > 0 {
-		options.Info("running " + words.Count(len(w.Deck.Checks), "check"))
+		options.Info("running the checks")
 	}
-	options.Timeout = max(checkTimeout, f.Flags.Timeout)
-	results, err := w.Test(ctx, cluster, plan, workspace.Testing{Options: options, SkipUntrusted: true})
+	options.Timeout = cmp.Or(options.Timeout, max(checkTimeout, f.Flags.Timeout))
+	differs := false
+	// The results would be those of something else than the report holds.
+	refuse := func(clause string) error {
+		differs = true
+		f.Test = outcome.Test{}
+		return errors.New(clause + ". Run deck get, or repeat its --var, and report again")
+	}
+	results, err := w.Test(ctx, cluster, plan, workspace.Testing{Options: options, AwaitReady: true, SkipUntrusted: true, Differs: refuse})
 	if err == nil {
-		f.Checks = results
+		f.Test = results
 		f.checksAreOld = false
-	} else if len(w.Deck.Checks) > 0 && ctx.Err() == nil {
+	} else if differs || len(w.Deck.Checks) > 0 && ctx.Err() == nil {
 		options.Warn(words.Sentence("the checks can't be run: " + err.Error()))
 	}
 }

@@ -16,14 +16,14 @@ import (
 	"github.com/getdeck/deck/sources"
 )
 
-// WriteReport writes a report by this version of deck. It needs no cluster.
-func (a Archive) WriteReport(ctx context.Context, version string) (Written, error) {
+// WriteReport writes a report by this version of deck. It needs no cluster. The timeout may be zero.
+func (a Archive) WriteReport(ctx context.Context, version string, timeout time.Duration) (Written, error) {
 	w, written := a.Workspace, Written{Path: a.Path}
 	if err := checkTarget(a.Path); err != nil {
 		return written, err
 	}
 	plan, planErr := planAnyway(ctx, w)
-	found := investigate(ctx, w, plan, installer.Options{Info: a.Info, Warn: a.Warn})
+	found := investigate(ctx, w, plan, installer.Options{Timeout: timeout, Info: a.Info, Warn: a.Warn})
 	if planErr != nil {
 		found.now = planErr.Error() + "\n" + found.now
 	}
@@ -60,6 +60,9 @@ func (f findings) markdown(w *workspace.Workspace, version string, written Writt
 	fmt.Fprintf(&text, "# Report on deck %q\n\n- %s\n- provider %s, Kubernetes %s\n", w.Deck.Name, version, w.Provider.Kind, cmp.Or(f.evidence.KubernetesVersion, "unknown"))
 	if typed := f.Flags.String(); typed != "" {
 		fmt.Fprintf(&text, "- deck get %s\n", typed)
+	}
+	if len(w.File.Given) > 0 {
+		fmt.Fprintf(&text, "- variables that were given, whose values are in bundle.json: %s\n", strings.Join(w.File.Given, ", "))
 	}
 	if f.lastError != "" {
 		block("The last deck get, at "+f.ranAt.Format(time.RFC3339), f.lastError)

@@ -68,7 +68,7 @@ func (c *Console) PrintRestored(s *deck.Snapshot, env *deck.Environment) {
 	c.Print("Snapshot %s is restored and ready after %.1fs.", s.Name, time.Since(c.began).Seconds())
 	c.PrintColumns(facts(env))
 	if s.Deckfile != "unchanged" {
-		c.Print("\nThe Deckfile isn't as it was then. deck get brings the cluster up to date with it.")
+		c.Print("\nThe Deckfile or its variables have changed since the save. deck get brings the cluster up to date.")
 	}
 }
 
