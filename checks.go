@@ -54,6 +54,9 @@ func Test(ctx context.Context, options Options) (_ *Tested, err error) {
 		}
 	}
 	tested.Replay = j.compareTest(ctx, results, err)
+	if j.LastRunFits() && !j.LastRun.Ended {
+		difference = "the last deck get hasn't come to its end"
+	}
 	if tested.Replay != nil && difference != "" {
 		tested.Replay.Reasons = append(tested.Replay.Reasons, "but "+difference+", so run deck get and test again")
 	}
