@@ -40,12 +40,7 @@ func Test(ctx context.Context, options Options) (_ *Tested, err error) {
 	}
 	defer j.Close()
 	tested.Deck = j.Deck.Name
-	var difference string
-	results, err := j.test(ctx, func(clause string) error {
-		difference = clause
-		j.options.Warn(clause + ", so this tests something else than you have now. Run deck get, or repeat its --var.")
-		return nil
-	})
+	results, err := j.test(ctx)
 	var failed []string
 	for _, result := range results.Checks {
 		tested.Checks = append(tested.Checks, CheckResult(result))
@@ -54,29 +49,23 @@ func Test(ctx context.Context, options Options) (_ *Tested, err error) {
 		}
 	}
 	tested.Replay = j.compareTest(ctx, results, err)
-	if j.LastRunFits() && !j.LastRun.Ended {
-		difference = "the last deck get hasn't come to its end"
-	}
-	if tested.Replay != nil && difference != "" {
-		tested.Replay.Reasons = append(tested.Replay.Reasons, "but "+difference+", so run deck get and test again")
-	}
 	if err == nil && len(failed) > 0 {
 		err = fmt.Errorf("%d of %s failed: %s", len(failed), words.Count(len(results.Checks), "check"), words.Some(failed, 5))
 	}
 	return tested, err
 }
 
-func (j *job) test(ctx context.Context, differs func(clause string) error) (outcome.Test, error) {
+func (j *job) test(ctx context.Context) (workspace.Tested, error) {
 	plan, err := j.readAndPlan(ctx)
 	if err != nil {
-		return outcome.Test{}, err
+		return workspace.Tested{}, err
 	}
 	cluster, err := j.Provider.Connect(ctx)
 	if err != nil {
-		return outcome.Test{}, err
+		return workspace.Tested{}, err
 	}
 	// What get has given up on won't get ready by waiting again.
 	hasFailed := j.LastRunFits() && j.LastRun.Error != ""
 	tell := func(result outcome.Check) { j.options.Checked(CheckResult(result)) }
-	return j.Workspace.Test(ctx, cluster, plan, workspace.Testing{Options: j.installerOptions(), AwaitReady: !hasFailed, Differs: differs, Result: tell})
+	return j.Workspace.Test(ctx, cluster, plan, workspace.Testing{Options: j.installerOptions(), AwaitReady: !hasFailed, Result: tell})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/getdeck/deck/internal/outcome"
 	"github.com/getdeck/deck/internal/redact"
+	"github.com/getdeck/deck/internal/workspace"
 )
 
 // Replay says whether what a report records has happened again.
@@ -56,22 +57,32 @@ func (j *job) compareInstall(ctx context.Context, err error) *Replay {
 }
 
 // compareTest returns nil unless the location is a report, and enough has run to compare.
-func (j *job) compareTest(ctx context.Context, results outcome.Test, err error) *Replay {
+func (j *job) compareTest(ctx context.Context, results workspace.Tested, err error) *Replay {
 	reported := j.Reported()
 	if reported == nil || ctx.Err() != nil {
 		return nil
 	}
-	here := outcome.Outcome{Test: results}
+	here := outcome.Outcome{Test: results.Test}
 	run := j.LatestRun()
 	hasTried := run != nil && (run.Error == "" || outcome.IsDecksOwn(run.Error))
 	if hasTried {
 		here.Error = run.Error
 	}
+	var replay Replay
 	switch {
 	case err != nil && here.Error == "":
 		return nil
 	case !hasTried && reported.Error != "":
-		return &Replay{Reasons: []string{"its install failed, and no deck get of it has come to its end here"}}
+		replay.Reasons = []string{"its install failed, and no deck get of it has come to its end here"}
+	default:
+		replay = Replay(outcome.Compare(*reported, here))
 	}
-	return new(Replay(outcome.Compare(*reported, here)))
+	doubt := results.Difference
+	if j.LastRunFits() && !j.LastRun.Ended {
+		doubt = "the last deck get hasn't come to its end"
+	}
+	if doubt != "" {
+		replay.Reasons = append(replay.Reasons, "but "+doubt+", so run deck get and test again")
+	}
+	return &replay
 }

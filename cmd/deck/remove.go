@@ -36,7 +36,11 @@ func (c *invocation) remove(ctx context.Context) error {
 	case c.cluster:
 		return c.showChange(deck.RemoveCluster(ctx, c.options(ctx)))
 	}
-	return c.showChange(deck.Remove(ctx, c.options(ctx)))
+	change, err = deck.Remove(ctx, c.options(ctx))
+	if errors.Is(err, sources.ErrNoDeckfile) && len(c.args) == 0 && c.provider == workspace.ContextProvider && c.instance != "" {
+		err = workspace.Usagef("this folder has no Deckfile, so name the instance's deck with --name. deck ps --context lists them")
+	}
+	return c.showChange(change, err)
 }
 
 // environmentName matches what ps prints: a cluster's name, or a deck's after its namespace.
@@ -52,7 +56,7 @@ func (c *invocation) removeWithoutDeckfile(ctx context.Context, change *deck.Cha
 		return false, nil
 	case location != "" && byContext:
 		namespace, name, isDeck := strings.Cut(location, "/")
-		if isFileName(strings.Replace(location, "/", "", 1)) || c.cluster {
+		if isFileName(location) || c.cluster {
 			return false, nil
 		}
 		if !isDeck {
@@ -61,45 +65,34 @@ func (c *invocation) removeWithoutDeckfile(ctx context.Context, change *deck.Cha
 		return true, c.removeFromContext(ctx, change, []string{namespace}, name, true)
 	case location != "":
 		return c.removeLocal(ctx, change, location)
-	case byContext && c.name == "" && c.instance != "" && !c.cluster && c.lacksDeckfile(ctx):
-		return true, workspace.Usagef("this folder has no Deckfile, so name the instance's deck with --name. deck ps --context lists them")
 	case byContext && c.name != "" && !c.cluster && (len(c.namespaces.Value()) > 0 || !c.goesByDeckfile(ctx)):
 		return true, c.removeFromContext(ctx, change, c.namespaces.Value(), c.name, false)
 	}
 	return false, nil
 }
 
-// isFileName tells a mistyped path or a git repository from a deck's name.
+// isFileName tells a mistyped path or a git repository from an environment's name, which has at most one slash.
 func isFileName(name string) bool {
+	name = strings.Replace(name, "/", "", 1)
 	return slices.ContainsFunc([]string{"/", ".yaml", ".yml", ".tgz", ".git", "Deckfile"}, func(part string) bool { return strings.Contains(name, part) })
 }
 
 // goesByDeckfile reports whether the current folder has one that counts. An instance can do without one that lacks its
 // variables or its deck. For any other deck that is a mistake to be told of, since only the Deckfile says which is meant.
 func (c *invocation) goesByDeckfile(ctx context.Context) bool {
-	err := c.tryDeckfile(ctx)
-	return err == nil || c.instance == "" && !errors.Is(err, sources.ErrNoDeckfile)
-}
-
-func (c *invocation) lacksDeckfile(ctx context.Context) bool {
-	return errors.Is(c.tryDeckfile(ctx), sources.ErrNoDeckfile)
-}
-
-// tryDeckfile says what keeps the Deckfile from being used, if anything.
-func (c *invocation) tryDeckfile(ctx context.Context) error {
 	options := c.workspaceOptions(ctx, workspace.RecallVariables)
 	options.Info, options.Warn = c.Debug, c.Debug
 	w, err := workspace.Open(ctx, options)
 	if err != nil {
 		c.Debug("the Deckfile can't be used: " + err.Error())
-		return err
+		return c.instance == "" && !errors.Is(err, sources.ErrNoDeckfile)
 	}
 	w.Close()
-	return nil
+	return true
 }
 
 func (c *invocation) removeLocal(ctx context.Context, change *deck.Change, name string) (found bool, err error) {
-	if isFileName(strings.Replace(name, "/", "", 1)) {
+	if isFileName(name) {
 		return false, nil
 	}
 	named := slices.DeleteFunc(environments.Finder{Warn: c.Debug}.Local(ctx), func(e environments.Environment) bool {

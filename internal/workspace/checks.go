@@ -19,14 +19,21 @@ type Testing struct {
 	AwaitReady bool
 	// SkipUntrusted skips the checks that would need trust, in place of asking for it.
 	SkipUntrusted bool
-	// Differs is told, in a clause, which sources were installed from other files or variables. Its error ends the test.
-	Differs func(clause string) error
+	// RefuseDifference makes it an error, and not a warning, that a source was installed from other files or variables.
+	RefuseDifference bool
 	// Result, if set, is told each result as it comes.
 	Result func(outcome.Check)
 }
 
+// Tested is how a test went.
+type Tested struct {
+	outcome.Test
+	// Difference says in a clause which sources were installed from other files or variables, or is empty.
+	Difference string
+}
+
 // Test runs the deck's checks and its charts' test hooks, and returns the results that it got. The last get remembers them.
-func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *installer.Plan, testing Testing) (results outcome.Test, err error) {
+func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *installer.Plan, testing Testing) (results Tested, err error) {
 	if w.ByContext() {
 		w.options.Info("using context " + cluster.Context)
 	}
@@ -43,13 +50,16 @@ func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *i
 		}
 		return true, w.askForTrust(requests)
 	}
-	differs := false
 	tests.Differs = func(names []string) error {
-		differs = true
 		for i, name := range names {
 			names[i] = "source " + strconv.Quote(name)
 		}
-		return testing.Differs("the last deck get had other files or variables for " + words.Some(names, 3))
+		results.Difference = "the last deck get had other files or variables for " + words.Some(names, 3)
+		if testing.RefuseDifference {
+			return errors.New(results.Difference + ". Run deck get, or repeat its --var, and report again")
+		}
+		w.options.Warn(results.Difference + ", so this tests something else than you have now. Run deck get, or repeat its --var.")
+		return nil
 	}
 	tests.Unready = func(causes []string) { results.Unready = causes }
 	tests.Result = func(result outcome.Check) {
@@ -62,8 +72,8 @@ func (w *Workspace) Test(ctx context.Context, cluster *provider.Cluster, plan *i
 	if errors.Is(err, installer.ErrNotInstalled) {
 		return results, fmt.Errorf("deck %q can't be tested, since %w in namespace %s. Run deck get first", w.Deck.Name, installer.ErrNotInstalled, w.Target.Namespace)
 	}
-	if err == nil && !differs && w.LastRunFits() {
-		if err := w.runs().NoteChecks(ctx, *w.LastRun, results); err != nil {
+	if err == nil && results.Difference == "" && w.LastRunFits() {
+		if err := w.runs().NoteChecks(ctx, *w.LastRun, results.Test); err != nil {
 			w.options.Debug(fmt.Sprintf("these results can't be remembered: %v", err))
 		}
 	}

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/getdeck/deck/installer"
@@ -73,18 +72,14 @@ func (f *findings) runChecks(ctx context.Context, w *workspace.Workspace, cluste
 		options.Info("running the checks")
 	}
 	options.Timeout = cmp.Or(options.Timeout, max(checkTimeout, f.Flags.Timeout))
-	differs := false
-	// The results would be those of something else than the report holds.
-	refuse := func(clause string) error {
-		differs = true
-		f.Test = outcome.Test{}
-		return errors.New(clause + ". Run deck get, or repeat its --var, and report again")
-	}
-	results, err := w.Test(ctx, cluster, plan, workspace.Testing{Options: options, AwaitReady: true, SkipUntrusted: true, Differs: refuse})
-	if err == nil {
-		f.Test = results
+	results, err := w.Test(ctx, cluster, plan, workspace.Testing{Options: options, AwaitReady: true, SkipUntrusted: true, RefuseDifference: true})
+	differs := results.Difference != ""
+	// After a difference there are no results, and the last test's would be of something else than the report holds too.
+	if err == nil || differs {
+		f.Test = results.Test
 		f.checksAreOld = false
-	} else if differs || len(w.Deck.Checks) > 0 && ctx.Err() == nil {
+	}
+	if differs || err != nil && len(w.Deck.Checks) > 0 && ctx.Err() == nil {
 		options.Warn(words.Sentence("the checks can't be run: " + err.Error()))
 	}
 }
