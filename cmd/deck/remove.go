@@ -82,6 +82,7 @@ func isFileName(name string) bool {
 func (c *invocation) goesByDeckfile(ctx context.Context) bool {
 	options := c.workspaceOptions(ctx, workspace.RecallVariables)
 	options.Info, options.Warn = c.Debug, c.Debug
+	options.VarFiles = nil // one may be a pipe, which the removal itself would then find empty
 	w, err := workspace.Open(ctx, options)
 	if err != nil {
 		c.Debug("the Deckfile can't be used: " + err.Error())
